@@ -1,0 +1,140 @@
+//! Sizes a row for each contender, interleaves their rounds, and keeps the medians.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::{Context, Result};
+use tokio::runtime::Runtime;
+
+use crate::{
+    contender::Entrant,
+    options::Options,
+    proxy,
+    row::Row,
+    server::Server,
+    setup::Store,
+    trial::{Bench, Length, Sample, Trial, percentile},
+};
+
+/// Bounds on the payloads of one measurement and of one batch, so that large ones fit in memory.
+const BACKLOG_BYTES: usize = 256 << 20;
+const BATCH_BYTES: usize = 16 << 20;
+
+pub struct Race<'a> {
+    server: &'a Server,
+    proxy: SocketAddr,
+    options: &'a Options,
+}
+
+pub struct RowResult {
+    pub row: Row,
+    pub scores: Vec<Score>,
+}
+
+pub struct Score {
+    pub entrant: Entrant,
+    /// One for each of the trial's figures.
+    pub medians: Vec<f64>,
+}
+
+impl<'a> Race<'a> {
+    pub fn new(server: &'a Server, options: &'a Options) -> Result<Self> {
+        let proxy = proxy::start(server.address)?;
+        Ok(Self { server, proxy, options })
+    }
+
+    pub fn run(&self, row: Row) -> Result<RowResult> {
+        let mut lanes = Vec::new();
+        for &entrant in &row.entrants {
+            lanes.push((entrant, self.size(&row, entrant)?, Vec::new()));
+        }
+
+        // Taking turns spreads a slow spell of the machine over everyone.
+        for _ in 0..self.options.rounds {
+            for (entrant, jobs, samples) in &mut lanes {
+                let sample = self.measure(&row, *entrant, *jobs)?;
+                eprintln!(
+                    "{:<24} {:<10} {jobs:>8} jobs {:>6.2} s  {:.3?}",
+                    row.name,
+                    entrant.name,
+                    sample.busy.as_secs_f64(),
+                    sample.figures
+                );
+                samples.push(sample);
+            }
+        }
+
+        let scores = lanes
+            .into_iter()
+            .map(|(entrant, _, samples)| Score { entrant, medians: medians(&samples) })
+            .collect();
+        Ok(RowResult { row, scores })
+    }
+
+    fn size(&self, row: &Row, entrant: Entrant) -> Result<usize> {
+        match (self.options.jobs, row.trial.length()) {
+            (Some(jobs), _) | (None, Length::Jobs(jobs)) => Ok(jobs.min(job_limit(row, entrant))),
+            (None, Length::Time(time)) => {
+                self.pilot(row, entrant, time.mul_f64(self.options.stretch as f64))
+            }
+        }
+    }
+
+    /// Finds how many jobs keep `entrant` busy for `time`. Contenders differ a hundredfold, so any
+    /// one count would be a blink for the fastest or take the slowest minutes.
+    fn pilot(&self, row: &Row, entrant: Entrant, time: Duration) -> Result<usize> {
+        let most =
+            (BACKLOG_BYTES / row.setup.payload_bytes.max(64)).clamp(1, job_limit(row, entrant));
+        let mut jobs = most.min(256);
+        loop {
+            let shortfall = time.div_duration_f64(self.measure(row, entrant, jobs)?.busy);
+            // Start-up dominates a much shorter run, which therefore predicts little.
+            if shortfall < 8.0 || jobs == most {
+                return Ok(((jobs as f64 * shortfall) as usize).clamp(1, most));
+            }
+            jobs = most.min(jobs * 4);
+        }
+    }
+
+    fn measure(&self, row: &Row, entrant: Entrant, jobs: usize) -> Result<Sample> {
+        let Row { trial, setup, .. } = *row;
+        self.server.reset(setup.store)?;
+        let url = self.url(setup.store);
+        let redis = self.server.client.clone();
+        let batch = self.options.batch.min(BATCH_BYTES / setup.payload_bytes).max(1);
+
+        // A runtime of its own, so that no task or connection outlives its contender's turn.
+        let runtime = Runtime::new()?;
+        // Spawned, as an application's code is: on this thread each reply would cost a wake-up.
+        let measurement = runtime.spawn(async move {
+            let contender = (entrant.connect)(url, setup.feature).await?;
+            trial.run(&Bench { contender, redis, setup, jobs, batch }).await
+        });
+        runtime
+            .block_on(measurement)?
+            .with_context(|| format!("{} could not run {jobs} jobs", entrant.name))
+    }
+
+    fn url(&self, store: Store) -> String {
+        match store {
+            Store::Redis | Store::DurableRedis => format!("redis://{}", self.server.address),
+            Store::DistantRedis => format!("redis://{}", self.proxy),
+            Store::Memory => "memory://".to_owned(),
+        }
+    }
+}
+
+fn job_limit(row: &Row, entrant: Entrant) -> usize {
+    match (row.trial, entrant.backlog_limit) {
+        (Trial::Drain { .. }, Some(limit)) => limit,
+        _ => usize::MAX,
+    }
+}
+
+fn medians(samples: &[Sample]) -> Vec<f64> {
+    (0..samples[0].figures.len())
+        .map(|figure| {
+            let mut values: Vec<_> = samples.iter().map(|sample| sample.figures[figure]).collect();
+            percentile(&mut values, 50)
+        })
+        .collect()
+}

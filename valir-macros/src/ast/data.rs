@@ -1,0 +1,89 @@
+//! A struct or an enum whose values travel.
+
+use heck::ToSnakeCase;
+use proc_macro2::TokenTree;
+use syn::{
+    Attribute, DeriveInput, Field, Fields, Ident, Path, Token, ext::IdentExt,
+    punctuated::Punctuated,
+};
+
+/// The serde options under which a field's own `Serialize` or `Deserialize` goes unused.
+const OVERRIDES: &[&str] = &[
+    "bound",
+    "deserialize_with",
+    "from",
+    "into",
+    "serialize_with",
+    "skip",
+    "skip_deserializing",
+    "skip_serializing",
+    "try_from",
+    "with",
+];
+
+#[derive(Clone)]
+pub(crate) struct Data {
+    pub item: DeriveInput,
+}
+
+impl Data {
+    pub(crate) fn name(&self) -> &Ident {
+        &self.item.ident
+    }
+
+    /// The name of the function that would make this struct, so that either can replace the other.
+    pub(crate) fn default_job_name(&self) -> String {
+        self.name().unraw().to_string().to_snake_case()
+    }
+
+    pub(crate) fn default_context_name(&self) -> String {
+        self.name().unraw().to_string()
+    }
+
+    pub(crate) fn is_unit_struct(&self) -> bool {
+        matches!(&self.item.data, syn::Data::Struct(data) if matches!(data.fields, Fields::Unit))
+    }
+
+    /// Whether one of the type's own `#[derive]` attributes lists `name`.
+    pub(crate) fn derives(&self, name: &str) -> bool {
+        let lists = self.item.attrs.iter().filter(|attr| attr.path().is_ident("derive"));
+        lists
+            .flat_map(|list| list.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated))
+            .flatten()
+            .any(|path| path.segments.last().is_some_and(|last| last.ident == name))
+    }
+
+    /// The fields of a struct that have names.
+    pub(crate) fn field_names(&self) -> Vec<&Ident> {
+        match &self.item.data {
+            syn::Data::Struct(data) => data.fields.iter().flat_map(|field| &field.ident).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The fields that travel by their own type's `Serialize` and `Deserialize`.
+    pub(crate) fn plain_fields(&mut self) -> Vec<&mut Field> {
+        let is_plain = |attrs: &[Attribute]| !has_serde_option(attrs, OVERRIDES);
+        let groups = match &mut self.item.data {
+            _ if !is_plain(&self.item.attrs) => Vec::new(),
+            syn::Data::Struct(data) => vec![&mut data.fields],
+            syn::Data::Enum(data) => {
+                let plain = data.variants.iter_mut().filter(|variant| is_plain(&variant.attrs));
+                plain.map(|variant| &mut variant.fields).collect()
+            }
+            syn::Data::Union(_) => Vec::new(),
+        };
+        groups.into_iter().flatten().filter(|field| is_plain(&field.attrs)).collect()
+    }
+
+    pub(crate) fn names_serde_crate(&self) -> bool {
+        has_serde_option(&self.item.attrs, &["crate"])
+    }
+}
+
+fn has_serde_option(attrs: &[Attribute], names: &[&str]) -> bool {
+    let lists = attrs.iter().flat_map(|attr| attr.meta.require_list());
+    lists.filter(|list| list.path.is_ident("serde")).flat_map(|list| list.tokens.clone()).any(
+        |token| matches!(token, TokenTree::Ident(word) if names.iter().any(|name| word == name)),
+    )
+}

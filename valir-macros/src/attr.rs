@@ -1,0 +1,193 @@
+//! The options between an attribute's parentheses.
+
+mod list;
+mod value;
+
+use std::time::Duration;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{
+    Error, Expr, Ident, LitStr, Path, Result, Type,
+    parse::{ParseStream, Parser},
+};
+
+use self::list::List;
+pub(crate) use self::value::{MAX_NAME_BYTES, Spanned};
+
+/// One of this crate's attributes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Macro {
+    Job,
+    Context,
+    Scoped,
+}
+
+impl Macro {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Job => "job",
+            Self::Context => "context",
+            Self::Scoped => "scoped",
+        }
+    }
+
+    fn options(self) -> &'static [&'static str] {
+        match self {
+            Self::Job => &[
+                "name",
+                "alias",
+                "queue",
+                "priority",
+                "max_attempts",
+                "backoff",
+                "max_backoff",
+                "timeout",
+                "blocking",
+                "unique",
+                "serial",
+                "requires",
+                "on_error",
+                "output",
+                "handlers",
+                "handles",
+                "order",
+                "derive",
+                "crate",
+            ],
+            Self::Context => {
+                &["name", "alias", "isolate", "shared", "capture", "rehydrate", "crate"]
+            }
+            Self::Scoped => &["crate"],
+        }
+    }
+}
+
+/// The options of every attribute. Each accepts only its own.
+#[derive(Default)]
+pub(crate) struct Options {
+    /// The name of each option that was given, in order.
+    pub given: Vec<Ident>,
+    pub name: Option<LitStr>,
+    pub aliases: Vec<LitStr>,
+    pub queue: Option<LitStr>,
+    pub priority: Option<i8>,
+    pub max_attempts: Option<u32>,
+    pub backoff: Option<Spanned<Duration>>,
+    pub max_backoff: Option<Spanned<Duration>>,
+    pub timeout: Option<Spanned<Duration>>,
+    pub unique: Option<Gate>,
+    pub serial: Option<Gate>,
+    pub requires: Vec<Path>,
+    /// A variant of `OnError`.
+    pub on_error: Option<Ident>,
+    pub output: Option<Type>,
+    pub handlers: Vec<LitStr>,
+    pub handles: Option<Type>,
+    pub order: Option<i32>,
+    pub derives: Vec<Path>,
+    pub capture: Option<Path>,
+    pub rehydrate: Option<Path>,
+    renamed_crate: Option<Path>,
+}
+
+/// The arguments of an option that makes jobs wait on a key.
+#[derive(Default)]
+pub(crate) struct Gate {
+    pub key: Option<Expr>,
+    pub name: Option<LitStr>,
+}
+
+impl Options {
+    /// Returns the options that could be read, and the first mistake among the others.
+    pub(crate) fn parse(attribute: Macro, args: TokenStream) -> (Self, Result<()>) {
+        let mut options = Self::default();
+        let list = List {
+            owner: &format!("#[{}]", attribute.name()),
+            names: attribute.options(),
+            repeatable: &["alias"],
+        };
+        let parser = |input: ParseStream| list.parse(input, |name, input| options.set(name, input));
+        let read = parser.parse2(args);
+        (options, read)
+    }
+
+    /// Where the option `name` was given, if it was.
+    pub(crate) fn find(&self, name: &str) -> Option<&Ident> {
+        self.given.iter().find(|given| *given == name)
+    }
+
+    /// The path of the `valir` crate.
+    pub(crate) fn valir(&self) -> TokenStream {
+        self.renamed_crate.as_ref().map_or_else(|| quote!(::valir), |path| quote!(#path))
+    }
+
+    pub(crate) fn stored_name(&self, default: &str) -> String {
+        self.name.as_ref().map_or_else(|| default.to_owned(), LitStr::value)
+    }
+
+    pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.serial.iter().chain(&self.unique)
+    }
+
+    fn set(&mut self, option: &Ident, input: ParseStream) -> Result<()> {
+        self.given.push(option.clone());
+        match option.to_string().as_str() {
+            "name" => self.name = Some(value::name(option, input)?),
+            "alias" => self.aliases.push(value::name(option, input)?),
+            "queue" => self.queue = Some(value::name(option, input)?),
+            "priority" => self.priority = Some(value::integer(option, input, i8::MIN..=i8::MAX)?),
+            "max_attempts" => {
+                self.max_attempts = Some(value::integer(option, input, 1..=u32::MAX)?);
+            }
+            "backoff" => self.backoff = Some(value::duration(option, input)?),
+            "max_backoff" => self.max_backoff = Some(value::duration(option, input)?),
+            "timeout" => self.timeout = Some(value::positive_duration(option, input)?),
+            "unique" => self.unique = Some(Gate::parse(option, input, &["key"])?),
+            "serial" => self.serial = Some(Gate::parse(option, input, &["key", "name"])?),
+            "requires" => self.requires = value::paths(option, input, "Tenant")?,
+            "on_error" => self.on_error = Some(on_error(option, input)?),
+            "output" => self.output = Some(value::syntax(option, input, "Receipt")?),
+            "handlers" => self.handlers = value::steps(option, input)?,
+            "handles" => self.handles = Some(value::syntax(option, input, "SendEmail")?),
+            "order" => self.order = Some(value::integer(option, input, i32::MIN..=i32::MAX)?),
+            "derive" => self.derives = value::paths(option, input, "Debug, Clone")?,
+            "capture" => self.capture = Some(value::syntax(option, input, "read_locale")?),
+            "rehydrate" => self.rehydrate = Some(value::syntax(option, input, "with_locale")?),
+            "crate" => self.renamed_crate = Some(value::syntax(option, input, "renamed_valir")?),
+            // The rest are flags, which `given` records.
+            _ => value::flag(option, input)?,
+        }
+        Ok(())
+    }
+}
+
+impl Gate {
+    fn parse(option: &Ident, input: ParseStream, names: &[&'static str]) -> Result<Self> {
+        let mut gate = Self::default();
+        if list::at_end_of_option(input) {
+            return Ok(gate);
+        }
+        let list = List { owner: &option.to_string(), names, repeatable: &[] };
+        value::parenthesized(option, input, "key = user_id", |content| {
+            list.parse(content, |argument, input| {
+                if argument == "key" {
+                    gate.key = Some(value::syntax(argument, input, "user_id")?);
+                } else {
+                    gate.name = Some(value::name(argument, input)?);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(gate)
+    }
+}
+
+fn on_error(option: &Ident, input: ParseStream) -> Result<Ident> {
+    let text: LitStr = value::syntax(option, input, "\"continue\"")?;
+    match text.value().as_str() {
+        "stop" => Ok(Ident::new("Stop", Span::call_site())),
+        "continue" => Ok(Ident::new("Continue", Span::call_site())),
+        _ => Err(Error::new(text.span(), "`on_error` is either \"stop\" or \"continue\"")),
+    }
+}

@@ -1,0 +1,123 @@
+//! What stands in for the generated code after a mistake, so that the code which uses the item
+//! reports nothing more.
+//!
+//! Where a type is in doubt, the `compile_error!` itself takes its place. The compiler accepts any
+//! use of a type that failed to expand, and prints identical errors once.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Attribute, Error, Type, visit_mut::VisitMut};
+
+use crate::{
+    ast::{Data, Function, Input, Param, Source},
+    attr::{Macro, Options},
+    expand::{context, location},
+    valid,
+};
+
+pub(crate) fn expand(
+    attribute: Macro,
+    options: &Options,
+    input: &Input,
+    error: &Error,
+) -> TokenStream {
+    let error = error.to_compile_error();
+    let item = match (attribute, input) {
+        (Macro::Job, Input::Function(function)) => {
+            let job = payload(options, function, &error).map(|data| job(options, &data, &error));
+            let item = &function.item;
+            quote!(#item #job)
+        }
+        (Macro::Job, Input::Data(data)) => job(options, data, &error),
+        (Macro::Context, Input::Data(data)) => {
+            let item = with_serde(options, &context::with_clone(data));
+            let implementation = context::implementation(options, data);
+            quote!(#item #implementation)
+        }
+        (_, Input::Function(function)) => {
+            let item = &function.item;
+            quote!(#item)
+        }
+        (_, Input::Data(data)) => with_serde(options, data),
+        (_, Input::Other(item)) => quote!(#item),
+    };
+    quote!(#error #item)
+}
+
+fn payload(options: &Options, function: &Function, error: &TokenStream) -> Option<Data> {
+    let name = function.payload_name.as_ref()?;
+    // A method stands in an `impl`, where no struct can.
+    let is_method = function.item.sig.receiver().is_some();
+    if is_method || options.find("handles").is_some() || valid::name_clash(function, name).is_some()
+    {
+        return None;
+    }
+    let meant_to_travel = |param: &&Param| match &param.source {
+        Source::Payload => true,
+        Source::Need(ty) | Source::Optional(ty) => valid::owned_form(ty).is_some(),
+    };
+    let params = function.params.iter().filter(meant_to_travel);
+    Some(function.payload(name, &options.derives, params, |_| Type::Verbatim(error.clone())))
+}
+
+fn job(options: &Options, data: &Data, error: &TokenStream) -> TokenStream {
+    let valir = options.valir();
+    let (item, name, location) = (with_serde(options, data), data.name(), location(&valir));
+    let (generics, arguments, clause) = data.item.generics.split_for_impl();
+    let own_bounds = clause.iter().flat_map(|clause| &clause.predicates);
+    quote! {
+        #item
+
+        impl #generics #valir::Job for #name #arguments
+        where
+            #(#own_bounds,)*
+            for<'__any> Self: #valir::Payload,
+        {
+            type Output = #error;
+            const SPEC: &'static #valir::__private::JobSpec =
+                &#valir::__private::JobSpec::new("", #location);
+        }
+    }
+}
+
+/// The type, with serde implementations that ask nothing of its fields.
+fn with_serde(options: &Options, data: &Data) -> TokenStream {
+    let valir = options.valir();
+    let serde = quote!(#valir::__private::serde);
+    let result = quote!(::core::result::Result);
+    let name = data.name();
+    let (generics, arguments, clause) = data.item.generics.split_for_impl();
+    let params = &data.item.generics.params;
+    let serialize = (!data.derives("Serialize")).then(|| {
+        quote! {
+            impl #generics #serde::Serialize for #name #arguments #clause {
+                fn serialize<__S: #serde::Serializer>(&self, _: __S) -> #result<__S::Ok, __S::Error> {
+                    ::core::unreachable!()
+                }
+            }
+        }
+    });
+    let deserialize = (!data.derives("Deserialize")).then(|| {
+        quote! {
+            impl<'__de, #params> #serde::Deserialize<'__de> for #name #arguments #clause {
+                fn deserialize<__D: #serde::Deserializer<'__de>>(_: __D) -> #result<Self, __D::Error> {
+                    ::core::unreachable!()
+                }
+            }
+        }
+    });
+    let mut item = data.item.clone();
+    if serialize.is_some() && deserialize.is_some() {
+        WithoutSerde.visit_derive_input_mut(&mut item);
+    }
+    quote!(#item #serialize #deserialize)
+}
+
+/// Removes the `#[serde]` attributes, which are errors where no derive claims them.
+struct WithoutSerde;
+
+impl VisitMut for WithoutSerde {
+    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
+        attrs.retain(|attr| !attr.path().is_ident("serde"));
+    }
+}

@@ -14,7 +14,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Ident, parse_quote};
 
-use self::checks::Checks;
+use self::checks::{Checks, Registration};
 use crate::{
     ast::{Form, Function},
     attr::Options,

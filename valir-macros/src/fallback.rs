@@ -1,12 +1,12 @@
 //! What stands in for the generated code after a mistake, so that the code which uses the item
 //! reports nothing more.
 //!
-//! Where a type is in doubt, the `compile_error!` itself takes its place. The compiler accepts any
-//! use of a type that failed to expand, and prints identical errors once.
+//! Where a type is in doubt, an array with the `compile_error!` for its length takes its place. The
+//! compiler accepts any use of a type that has an error in it.
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Attribute, Error, Type, visit_mut::VisitMut};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Attribute, Error, Ident, parse_quote, visit_mut::VisitMut};
 
 use crate::{
     ast::{Data, Function, Input, Param, Source},
@@ -24,27 +24,30 @@ pub(crate) fn expand(
     let error = error.to_compile_error();
     let item = match (attribute, input) {
         (Macro::Job, Input::Function(function)) => {
-            let job = payload(options, function, &error).map(|data| job(options, &data, &error));
             let item = &function.item;
-            quote!(#item #job)
+            let job = payload(options, function).map(|data| job(options, &data, &error));
+            let error = job.unwrap_or(error);
+            return quote!(#error #item);
         }
-        (Macro::Job, Input::Data(data)) => job(options, data, &error),
+        (Macro::Job, Input::Data(data)) => return job(options, data, &error),
         (Macro::Context, Input::Data(data)) => {
             let item = with_serde(options, &context::with_clone(data));
             let implementation = context::implementation(options, data);
             quote!(#item #implementation)
         }
-        (_, Input::Function(function)) => {
-            let item = &function.item;
-            quote!(#item)
-        }
+        (_, Input::Function(function)) => function.item.to_token_stream(),
         (_, Input::Data(data)) => with_serde(options, data),
-        (_, Input::Other(item)) => quote!(#item),
+        (_, Input::Other(item)) => item.to_token_stream(),
     };
     quote!(#error #item)
 }
 
-fn payload(options: &Options, function: &Function, error: &TokenStream) -> Option<Data> {
+/// The name of the type that has the error in it.
+fn unknown_type(job: &Ident) -> Ident {
+    format_ident!("__UnknownIn{job}")
+}
+
+fn payload(options: &Options, function: &Function) -> Option<Data> {
     let name = function.payload_name.as_ref()?;
     // A method stands in an `impl`, where no struct can.
     let is_method = function.item.sig.receiver().is_some();
@@ -57,15 +60,20 @@ fn payload(options: &Options, function: &Function, error: &TokenStream) -> Optio
         Source::Need(ty) | Source::Optional(ty) => valid::owned_form(ty).is_some(),
     };
     let params = function.params.iter().filter(meant_to_travel);
-    Some(function.payload(name, &options.derives, params, |_| Type::Verbatim(error.clone())))
+    let unknown = unknown_type(name);
+    Some(function.payload(name, &options.derives, params, |_| parse_quote!(#unknown)))
 }
 
+/// The job, with `error` inside it.
 fn job(options: &Options, data: &Data, error: &TokenStream) -> TokenStream {
     let valir = options.valir();
     let (item, name, location) = (with_serde(options, data), data.name(), location(&valir));
     let (generics, arguments, clause) = data.item.generics.split_for_impl();
     let own_bounds = clause.iter().flat_map(|clause| &clause.predicates);
+    let unknown = unknown_type(name);
     quote! {
+        type #unknown = [(); #error];
+
         #item
 
         impl #generics #valir::Job for #name #arguments
@@ -73,7 +81,7 @@ fn job(options: &Options, data: &Data, error: &TokenStream) -> TokenStream {
             #(#own_bounds,)*
             for<'__any> Self: #valir::Payload,
         {
-            type Output = #error;
+            type Output = #unknown;
             const SPEC: &'static #valir::__private::JobSpec =
                 &#valir::__private::JobSpec::new("", #location);
         }

@@ -15,7 +15,6 @@ mod fallback;
 mod valid;
 
 use proc_macro2::TokenStream;
-use syn::Error;
 
 use crate::{
     ast::Input,
@@ -57,8 +56,7 @@ fn run(attribute: Macro, args: &TokenStream, item: TokenStream) -> TokenStream {
         return cases;
     }
     let input = Input::new(item);
-    let checked: Result<_, Error> = read.and_then(|()| valid::check(attribute, &options, &input));
-    match checked {
+    match read.and_then(|()| valid::check(attribute, &options, &input)) {
         Ok(form) => expand::expand(form, &options),
         Err(error) => fallback::expand(attribute, &options, &input, &error),
     }

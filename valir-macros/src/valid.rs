@@ -71,13 +71,13 @@ fn function_job<'a>(options: &Options, function: &'a Function) -> Result<Form<'a
 
 /// Where `function` uses the name of its payload struct for something else.
 pub(crate) fn name_clash(function: &Function, name: &Ident) -> Option<Span> {
-    // The struct itself can be held in a `Vec` or a `Box`, or be returned, to enqueue it again.
-    let is_other_type = |ty: &Type| types::is_named(ty, name);
+    // Inside another type, such as a `Vec`, the name may well mean the struct.
+    let params = function.params.iter().map(|param| match &param.source {
+        Source::Payload => &param.ty,
+        Source::Need(ty) | Source::Optional(ty) => ty,
+    });
     let clashes = function.name() == name
-        || function.params.iter().any(|param| match &param.source {
-            Source::Payload => is_other_type(&param.ty),
-            Source::Need(ty) | Source::Optional(ty) => is_other_type(ty),
-        });
+        || params.chain(function.returns()).any(|ty| types::is_named(ty, name));
     clashes.then(|| function.name().span())
 }
 

@@ -102,7 +102,19 @@ impl Function {
         let docs = docs.iter().map(|doc| &doc.meta);
         let derives = (!derives.is_empty()).then(|| quote!(#[derive(#(#derives),*)]));
         let (serde, vis) = (&self.serde, &self.item.vis);
-        Data { item: parse_quote!(#(#[#docs])* #derives #(#serde)* #vis struct #name #body) }
+        let item = parse_quote! {
+            #(#[#docs])*
+            #derives
+            #(#serde)*
+            // The user chose these as parameters, not as fields.
+            #[allow(
+                clippy::pub_underscore_fields,
+                clippy::struct_excessive_bools,
+                clippy::struct_field_names
+            )]
+            #vis struct #name #body
+        };
+        Data { item }
     }
 }
 

@@ -31,16 +31,8 @@ struct Names<'a> {
 
 impl<'a> Visit<'a> for Names<'a> {
     fn visit_expr(&mut self, expr: &'a Expr) {
-        match expr {
-            // A function may share its name with a field.
-            Expr::Call(call) if variable(&call.func).is_some() => {
-                call.args.iter().for_each(|argument| self.visit_expr(argument));
-            }
-            _ => {
-                self.read.extend(variable(expr));
-                visit::visit_expr(self, expr);
-            }
-        }
+        self.read.extend(variable(expr));
+        visit::visit_expr(self, expr);
     }
 
     fn visit_pat_ident(&mut self, pat: &'a PatIdent) {

@@ -1,68 +1,72 @@
 //! One error for each type that lacks a trait, at that type.
 //!
 //! Generated code needs a parameter's type to serialize in a dozen places, and each would fail. So
-//! all of it assumes what it needs, in a `where` clause, and one call has to prove it:
-//!
-//! ```text
-//! const fn __valir_checked<__At0>() -> Handler where for<'__any> Photo: JobField<__At0> { … }
-//! submit!(__valir_checked::<Photo>());
-//! ```
-//!
-//! `for<'__any>` keeps the compiler from testing a bound where it is declared. `__At0` means
-//! nothing, but the compiler blames the argument given for it, which is the user's own tokens.
+//! those places assume what they need, in a `where` clause, and one call has to prove it. A bound
+//! that is assumed starts with `for<'__any>`, which keeps the compiler from testing it on the spot.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Type;
 
 pub(super) struct Checks {
-    valir: TokenStream,
+    /// The path of the module that has the traits.
+    check: TokenStream,
     types: Vec<Type>,
     bounds: Vec<TokenStream>,
 }
 
 impl Checks {
     pub(super) fn new(valir: &TokenStream) -> Self {
-        Self { valir: valir.clone(), types: Vec::new(), bounds: Vec::new() }
+        Self { check: quote!(#valir::__private::check), types: Vec::new(), bounds: Vec::new() }
     }
 
-    /// Requires of `ty` the trait `name` of `valir`'s `check` module.
-    pub(super) fn require(&mut self, ty: &Type, name: &str) {
-        self.require_with(ty, name, None);
-    }
-
-    /// As [`Self::require`], for a trait that relates `ty` to `other`.
-    pub(super) fn require_with(&mut self, ty: &Type, name: &str, other: Option<&Type>) {
-        let (valir, name) = (&self.valir, format_ident!("{name}"));
-        let marker = format_ident!("__At{}", self.types.len());
-        self.bounds.push(quote!(for<'__any> #ty: #valir::__private::check::#name<#marker, #other>));
+    /// Requires of `ty` a trait from `valir`'s `check` module.
+    pub(super) fn require(&mut self, ty: &Type, bound: &TokenStream) {
+        let check = &self.check;
+        self.bounds.push(quote!(#check::#bound));
         self.types.push(ty.clone());
     }
 
-    /// Registers `value`, of the type `kind` in `valir::__private`, which may rely on the checks.
-    pub(super) fn submit(&self, kind: &str, value: &TokenStream) -> TokenStream {
-        let (valir, kind) = (&self.valir, format_ident!("{kind}"));
-        let (function, call) = self.function(&quote!(#valir::__private::#kind), value);
+    /// Statements that compile if every type has its trait.
+    pub(super) fn statements(&self) -> TokenStream {
+        let Self { types, bounds, .. } = self;
+        let params = (0..types.len()).map(|index| format_ident!("__T{index}"));
         quote! {
-            const _: () = {
-                #function
-                #valir::__private::inventory::submit!(#call);
-            };
+            const fn __valir_check<#(#params: #bounds),*>() {}
+            __valir_check::<#(#types),*>();
         }
     }
+}
 
-    /// Makes the checks for an item that registers nothing.
-    pub(super) fn assert(&self) -> TokenStream {
-        let (function, call) = self.function(&quote!(()), &quote!());
-        quote!(const _: () = { #function #call };)
-    }
+/// A value for `inventory` to collect, which compiles only if `assumed` holds.
+pub(super) struct Registration {
+    pub ty: TokenStream,
+    pub value: TokenStream,
+    /// Bounds that follow from the checks.
+    pub assumed: Vec<TokenStream>,
+}
 
-    fn function(&self, returns: &TokenStream, body: &TokenStream) -> (TokenStream, TokenStream) {
-        let Self { types, bounds, .. } = self;
-        let markers = (0..types.len()).map(|index| format_ident!("__At{index}"));
-        let function = quote! {
-            const fn __valir_checked<#(#markers),*>() -> #returns where #(#bounds),* { #body }
-        };
-        (function, quote!(__valir_checked::<#(#types),*>()))
+impl Registration {
+    /// If an assumption is false, `VALUE` silently means that of the trait `Unusable` instead, which
+    /// leaves the error to `checks`.
+    pub(super) fn submit(&self, valir: &TokenStream, checks: &Checks) -> TokenStream {
+        let Self { ty, value, assumed } = self;
+        let checks = checks.statements();
+        quote! {
+            const _: () = {
+                use #valir::__private::check::Unusable as _;
+
+                struct __Registration;
+
+                impl __Registration where #(for<'__any> #assumed),* {
+                    const VALUE: #ty = #value;
+                }
+
+                #valir::__private::inventory::submit! {
+                    #checks
+                    ::core::convert::identity::<#ty>(__Registration::VALUE)
+                }
+            };
+        }
     }
 }

@@ -3,32 +3,30 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Checks, data, local, location, optional};
+use super::{Registration, data, local, location, optional};
 use crate::{ast::Data, attr::Options};
 
 pub(super) fn expand(options: &Options, data: &Data) -> TokenStream {
     let valir = options.valir();
     let private = quote!(#valir::__private);
     let name = data.name();
-    let mut checks = Checks::new(&valir);
-    for ty in data::assumed_types(data) {
-        checks.require(&ty, "ContextField");
-    }
-
     let (contexts, next) = (local("contexts"), local("next"));
+    let assumed = vec![quote!(#name: #valir::Context)];
+
     let capture = options.capture.as_ref();
-    let capture = capture.map(|hook| quote!(|#contexts| #contexts.fill::<#name>(#hook)));
-    let capture = optional(capture);
-    let registration =
-        checks.submit("ContextType", &quote!(#private::ContextType::of::<#name>(#capture)));
+    let capture = optional(capture.map(|hook| quote!(|#contexts| #contexts.fill::<#name>(#hook))));
+    let registration = Registration {
+        ty: quote!(#private::ContextType),
+        value: quote!(#private::ContextType::of::<#name>(#capture)),
+        assumed: assumed.clone(),
+    };
+    let checks = data::checks(&valir, data, &quote!(ContextField));
+    let registration = registration.submit(&valir, &checks);
+
     let rehydrator = options.rehydrate.as_ref().map(|hook| {
-        let rehydrator = quote! {
-            #private::Rehydrator {
-                context: <#name as #valir::Context>::SPEC,
-                call: |#next| #private::check::rehydrate::<#name>(#hook, #next),
-            }
-        };
-        checks.submit("Rehydrator", &rehydrator)
+        let call = quote!(|#next| #private::check::rehydrate::<#name>(#hook, #next));
+        let value = quote!(#private::Rehydrator::of::<#name>(#call));
+        Registration { ty: quote!(#private::Rehydrator), value, assumed }.submit(&valir, &checks)
     });
 
     let item = data::with_serde(&valir, &with_clone(data));

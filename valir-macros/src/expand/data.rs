@@ -4,11 +4,21 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{Field, LitStr, Type, parse_quote, spanned::Spanned};
 
+use super::{Checks, at};
 use crate::ast::{Data, types};
 
 /// The types of the fields that have to be `Payload`, and are assumed to be.
 pub(super) fn assumed_types(data: &Data) -> Vec<Type> {
     assumed_fields(&mut data.clone()).into_iter().map(|field| field.ty.clone()).collect()
+}
+
+/// Requires `bound` of each of the [`assumed_types`].
+pub(super) fn checks(valir: &TokenStream, data: &Data, bound: &TokenStream) -> Checks {
+    let mut checks = Checks::new(valir);
+    for ty in assumed_types(data) {
+        checks.require(&ty, bound);
+    }
+    checks
 }
 
 /// The type, deriving whichever of `Serialize` and `Deserialize` its author did not.
@@ -18,14 +28,16 @@ pub(super) fn with_serde(valir: &TokenStream, data: &Data) -> TokenStream {
     let missing = missing.map(|name| format_ident!("{name}"));
     let derive = quote!(#[derive(#(#valir::__private::serde::#missing),*)]);
 
+    let serde = format!("{path}::__private::serde");
     let mut data = data.clone();
     for field in assumed_fields(&mut data) {
-        let bound = format!("for<'__any> {}: {path}::Payload", field.ty.to_token_stream());
-        let bound = LitStr::new(&bound, field.ty.span());
-        field.attrs.push(parse_quote!(#[serde(bound = #bound)]));
+        // Not `DeserializeOwned`: the compiler cannot choose between two such bounds on one type.
+        let (ty, span) = (field.ty.to_token_stream(), at(field.ty.span()));
+        let write = LitStr::new(&format!("for<'__any> {ty}: {serde}::Serialize"), span);
+        let read = LitStr::new(&format!("{ty}: {serde}::Deserialize<'de>"), span);
+        field.attrs.push(parse_quote!(#[serde(bound(serialize = #write, deserialize = #read))]));
     }
     if !data.names_serde_crate() {
-        let serde = format!("{path}::__private::serde");
         data.item.attrs.push(parse_quote!(#[serde(crate = #serde)]));
     }
     let item = &data.item;
@@ -84,7 +96,7 @@ fn assumed_fields(data: &mut Data) -> Vec<&mut Field> {
 fn path_as_text(valir: &TokenStream, data: &Data) -> (TokenStream, String) {
     if types::mentions(valir.clone(), &["$crate"]) {
         let alias = format_ident!("__valir_for_{}", data.default_job_name());
-        (quote!(use #valir as #alias;), alias.to_string())
+        (quote!(#[allow(unused_imports)] use #valir as #alias;), alias.to_string())
     } else {
         (TokenStream::new(), valir.to_string())
     }

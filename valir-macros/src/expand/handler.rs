@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Type, spanned::Spanned};
 
-use super::{Checks, at, local, location};
+use super::{Checks, Registration, at, local, location};
 use crate::{
     ast::{Function, Param, Source, types},
     attr::Options,
@@ -18,12 +18,11 @@ pub(super) fn body(
     checks: Checks,
 ) -> TokenStream {
     let payload = local("payload");
-    let field = |param: &Param| {
+    let name = function.default_name();
+    Handler { options, function, job, name, checks, assumed: Vec::new() }.submit(|param| {
         let field = &param.field;
         quote!(#payload.#field)
-    };
-    let handler = Handler { options, function, job, name: function.default_name() };
-    handler.submit(checks, field)
+    })
 }
 
 /// The handler of a `handles` function.
@@ -31,17 +30,16 @@ pub(super) fn step(options: &Options, function: &Function, job: &Type) -> TokenS
     let valir = options.valir();
     let check = quote!(#valir::__private::check);
     let mut checks = Checks::new(&valir);
-    checks.require(job, "Handled");
-    for param in function.owned() {
-        checks.require_with(&param.ty, "TheJob", Some(job));
+    let mut assumed = Vec::new();
+    checks.require(job, &quote!(Handled));
+    for Param { ty, .. } in function.owned() {
+        checks.require(ty, &quote!(TheJob<#job>));
+        assumed.push(quote!(#ty: #check::TheJob<#job>));
     }
     let payload = local("payload");
-    let whole = |param: &Param| {
-        let ty = &param.ty;
-        quote!(<#ty as #check::TheJob<__At1, #job>>::from_job(#payload))
-    };
     let name = options.stored_name(&function.default_name());
-    let handler = Handler { options, function, job, name }.submit(checks, whole);
+    let handler = Handler { options, function, job, name, checks, assumed }
+        .submit(|Param { ty, .. }| quote!(<#ty as #check::TheJob<#job>>::from_job(#payload)));
     let output = function.returns().map(|returns| {
         let fits = quote_spanned!(at(returns.span())=> fits::<#job, #returns>());
         quote!(const _: fn() = || #check::StepResult::<#returns>::PROBE.#fits;)
@@ -53,34 +51,31 @@ pub(super) fn provider(options: &Options, function: &Function, returns: &Type) -
     let valir = options.valir();
     let private = quote!(#valir::__private);
     let (step, returned) = (local("step"), local("returned"));
+    let fallible =
+        types::last_segment(returns).is_some_and(|last| last.ident.to_string().ends_with("Result"));
+    let bound = if fallible { quote!(ServiceResult) } else { quote!(Service) };
     let mut checks = Checks::new(&valir);
-    let fallible = types::last_segment(returns).is_some_and(|last| {
-        let name = last.ident.to_string();
-        name.ends_with("Result")
-    });
-    let (service, value) = if fallible {
-        checks.require(returns, "ServiceResult");
-        let output = quote!(<#returns as #private::Returned>::Output);
-        (output, quote!(#private::Returned::into_result(#returned)?))
-    } else {
-        checks.require(returns, "Service");
-        (quote!(#returns), quote!(#returned))
-    };
+    checks.require(returns, &bound);
+
+    let service = quote!(<#returns as #private::check::#bound>);
     let call = call(function, |_| TokenStream::new());
-    let build =
-        boxed(function, &quote!(#call ::core::result::Result::Ok(#private::Shared::new(#value))));
+    let build = boxed(function, &quote!(#call #service::share(#returned)));
     let (name, needs, location) =
         (function.default_name(), needs(&valir, function), location(&valir));
-    let provider = quote! {
-        #private::Provider {
-            name: #name,
-            provides: #private::Type::of::<#service>(),
-            needs: #needs,
-            build: |#step| #build,
-            location: #location,
-        }
+    let registration = Registration {
+        ty: quote!(#private::Provider),
+        value: quote! {
+            #private::Provider {
+                name: #name,
+                provides: #service::PROVIDES,
+                needs: #needs,
+                build: |#step| #build,
+                location: #location,
+            }
+        },
+        assumed: vec![quote!(#returns: #private::check::#bound)],
     };
-    checks.submit("Provider", &provider)
+    registration.submit(&valir, &checks)
 }
 
 struct Handler<'a> {
@@ -89,24 +84,29 @@ struct Handler<'a> {
     job: &'a Type,
     /// The step's stored name.
     name: String,
+    checks: Checks,
+    assumed: Vec<TokenStream>,
 }
 
 impl Handler<'_> {
     /// `owned` takes an owned parameter's argument from the decoded payload.
-    fn submit(&self, mut checks: Checks, owned: impl Fn(&Param) -> TokenStream) -> TokenStream {
-        let Self { options, function, job, name } = self;
+    fn submit(self, owned: impl Fn(&Param) -> TokenStream) -> TokenStream {
+        let Self { options, function, job, name, mut checks, mut assumed } = self;
         let valir = options.valir();
         let private = quote!(#valir::__private);
         let (step, payload, returned) = (local("step"), local("payload"), local("returned"));
-        let output = function.returns().map_or(quote!(()), |returns| {
-            checks.require(returns, "HandlerResult");
-            quote!(<#returns as #private::Returned>::Output)
-        });
+        assumed.push(quote!(#job: #valir::Job));
+        if let Some(returns) = function.returns() {
+            checks.require(returns, &quote!(HandlerResult));
+            assumed.push(quote!(#returns: #private::check::HandlerResult));
+        }
+        let returns = function.returns().map_or(quote!(()), |returns| quote!(#returns));
+        let result = quote!(<#returns as #private::check::HandlerResult>);
 
         let decode =
             function.owned().next().map(|_| quote!(let #payload = #step.payload::<#job>()?;));
         let call = call(function, owned);
-        let run = quote!(#decode #call #step.finish::<#job, _>(#returned));
+        let run = quote!(#decode #call #result::finish::<#job>(#returned, #step));
         let call = if function.item.sig.asyncness.is_some() {
             let future = boxed(function, &run);
             quote!(#private::Call::Async(|#step| #future))
@@ -116,19 +116,19 @@ impl Handler<'_> {
 
         let (order, extends) = (options.order.unwrap_or(0), options.handles.is_some());
         let (needs, location) = (needs(&valir, function), location(&valir));
-        let handler = quote! {
+        let value = quote! {
             #private::Handler {
                 job: #private::JobType::of::<#job>(),
                 name: #name,
                 order: #order,
                 extends: #extends,
-                output: #private::Type::of::<#output>(),
+                output: #result::OUTPUT,
                 needs: #needs,
                 call: #call,
                 location: #location,
             }
         };
-        checks.submit("Handler", &handler)
+        Registration { ty: quote!(#private::Handler), value, assumed }.submit(&valir, &checks)
     }
 }
 
@@ -137,10 +137,10 @@ fn needs(valir: &TokenStream, function: &Function) -> TokenStream {
         Source::Need(ty) => Some(ty),
         _ => None,
     });
-    quote!(const { &[#(#valir::__private::Type::of::<#needs>()),*] })
+    quote!(&[#(#valir::__private::Type::of::<#needs>()),*])
 }
 
-/// The statement that calls `function`, and binds what it returns.
+/// The statements that call `function`, and bind what it returns.
 fn call(function: &Function, owned: impl Fn(&Param) -> TokenStream) -> TokenStream {
     let (step, returned) = (local("step"), local("returned"));
     let mut needs = 0_usize..;

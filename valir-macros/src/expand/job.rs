@@ -28,14 +28,14 @@ pub(super) fn from_function(
         returns: function.returns().map(|ty| quote!(#ty)),
         variables,
     };
-    (job.expand(options), field_checks(options, payload, "JobParameter"))
+    (job.expand(options), data::checks(&options.valir(), payload, &quote!(JobParameter)))
 }
 
 pub(super) fn from_struct(options: &Options, data: &Data) -> TokenStream {
     let valir = options.valir();
-    let mut checks = field_checks(options, data, "JobField");
+    let mut checks = data::checks(&valir, data, &quote!(JobField));
     if let Some(output) = &options.output {
-        checks.require(output, "JobOutput");
+        checks.require(output, &quote!(JobOutput));
     }
     let job = Job {
         data,
@@ -43,16 +43,8 @@ pub(super) fn from_struct(options: &Options, data: &Data) -> TokenStream {
         returns: options.output.as_ref().map(|ty| quote!(#valir::JobResult<#ty>)),
         variables: data.field_names().into_iter().map(|name| (name, name)).collect(),
     };
-    let (job, checks) = (job.expand(options), checks.assert());
-    quote!(#job #checks)
-}
-
-fn field_checks(options: &Options, data: &Data, check: &str) -> Checks {
-    let mut checks = Checks::new(&options.valir());
-    for ty in data::assumed_types(data) {
-        checks.require(&ty, check);
-    }
-    checks
+    let (job, checks) = (job.expand(options), checks.statements());
+    quote!(#job const _: () = { #checks };)
 }
 
 struct Job<'a> {
@@ -69,9 +61,9 @@ impl Job<'_> {
         let valir = options.valir();
         let name = self.data.name();
         let item = data::payload(&valir, self.data);
-        let fields = data::assumed_types(self.data);
         let spec = spec(options, &self.default_name);
         let keys = key::method(options, &self.variables);
+        let key_parts = keys.iter().flat_map(|_| data::assumed_types(self.data));
         // An associated type may not name a type that is more private than the job. A bound may.
         let (generics, output, bound) = match &self.returns {
             None => (None, quote!(()), None),
@@ -87,7 +79,8 @@ impl Job<'_> {
             #[automatically_derived]
             impl #generics #valir::Job for #name
             where
-                #(for<'__any> #fields: #valir::Payload,)*
+                for<'__any> Self: #valir::Payload,
+                #(for<'__any> #key_parts: #valir::__private::serde::Serialize,)*
                 #bound
             {
                 type Output = #output;

@@ -60,7 +60,7 @@ fn borrowed(valir: &TokenStream, key: &Expr) -> TokenStream {
             quote!(&[#(#parts),*])
         }
         _ => {
-            let reference = quote_spanned!(at(key.span())=> &(#key));
+            let reference = quote_spanned!(at(key.span())=> &&(#key));
             quote!(#valir::__private::check::key(#reference))
         }
     }

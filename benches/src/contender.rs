@@ -19,7 +19,7 @@ pub const ALL: [Entrant; 4] =
 
 pub const VALIR: &str = "valir";
 
-/// The peers' one queue.
+/// The queue's name, wherever one must be given.
 const QUEUE: &str = "bench";
 
 #[async_trait]

@@ -85,12 +85,15 @@ impl<'a> Race<'a> {
         let most =
             (BACKLOG_BYTES / row.setup.payload_bytes.max(64)).clamp(1, job_limit(row, entrant));
         let mut jobs = most.min(256);
+        let mut before = time;
         loop {
-            let shortfall = time.div_duration_f64(self.measure(row, entrant, jobs)?.busy);
-            // Start-up dominates a much shorter run, which therefore predicts little.
-            if shortfall < 8.0 || jobs == most {
-                return Ok(((jobs as f64 * shortfall) as usize).clamp(1, most));
+            let busy = self.measure(row, entrant, jobs)?.busy;
+            // Until four times the jobs take much longer, fixed costs dominate and predict nothing.
+            let predicts = busy > time / 8 && busy > before * 2;
+            if predicts || busy > time / 2 || jobs == most {
+                return Ok(((jobs as f64 * time.div_duration_f64(busy)) as usize).clamp(1, most));
             }
+            before = busy;
             jobs = most.min(jobs * 4);
         }
     }

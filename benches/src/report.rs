@@ -86,7 +86,9 @@ impl Line<'_> {
             Bound::Open => (String::new(), None),
         };
 
-        cells.push(ratio.map(|(ratio, name)| format!("{ratio:.2}× {name}")).unwrap_or_default());
+        cells.push(
+            ratio.map(|(ratio, name)| format!("{} {name}", times(ratio))).unwrap_or_default(),
+        );
         cells.push(target);
         cells
             .push(is_met.map_or("", |is_met| if is_met { "met" } else { "**missed**" }).to_owned());
@@ -139,6 +141,11 @@ fn number(value: f64, unit: Unit) -> String {
         Unit::Milliseconds => format!("{value:.3}"),
         Unit::RequestsPerSecond => format!("{value:.2}"),
     }
+}
+
+fn times(ratio: f64) -> String {
+    let decimals = if ratio < 0.1 { 4 } else { 2 };
+    format!("{ratio:.decimals$}×")
 }
 
 /// Pads the cells, so that the table reads as well in a terminal as rendered.

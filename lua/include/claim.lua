@@ -1,0 +1,75 @@
+-- Leases jobs from several queues, an even share from each.
+
+local function read_want()
+  local want = { room = take_number(), bytes = take_number(), term = take_number(), kept = take_number() }
+  want.names, want.rooms, want.accepted = {}, {}, {}
+  for index = 1, take_number() do
+    want.names[index], want.rooms[index] = take(), take_number()
+    -- A negative count accepts every parked name.
+    local names = take_number()
+    want.accepted[index] = names < 0 or {}
+    for _ = 1, names do
+      want.accepted[index][take()] = true
+    end
+  end
+  return want
+end
+
+local function grant(claim, handle, entries, records, want)
+  call('ZADD', DEADLINES, now() + want.term, handle)
+  local leases = claim.leases
+  leases[#leases + 1] = { handle, entries, records }
+end
+
+local function claim_queue(claim, want, index, share)
+  local queue, accepted = want.names[index], want.accepted[index]
+  local haul = {
+    entries = {}, records = {}, room = share, bytes = want.bytes, rounds = 16, missing = 0,
+  }
+  local left = pop(queue, haul, function(name)
+    if accepted == true or accepted[name] then
+      return true
+    end
+    claim.parked[#claim.parked + 1] = { queue, name }
+  end)
+  if left then
+    claim.more = true
+    wake(queue)
+  end
+  if haul.entries[1] then
+    local handle, entries = encode('<I8B', tick(), want.kept) .. queue, concat(haul.entries)
+    call('HSET', leases_key(queue), handle, entries)
+    grant(claim, handle, entries, haul.records, want)
+    made_room()
+  end
+  want.room, want.bytes = want.room - (share - haul.room), haul.bytes
+  claim.missing = claim.missing + haul.missing
+end
+
+local function claim_queues(claim, want)
+  local open = {}
+  for index, active in ipairs(call('SMISMEMBER', prefix .. 'active', unpack(want.names))) do
+    if active == 1 and call('SISMEMBER', prefix .. 'paused', want.names[index]) == 0 then
+      open[#open + 1] = index
+    end
+  end
+  for served, index in ipairs(open) do
+    local share = math.ceil(want.room / (#open - served + 1))
+    if want.room >= LARGEST_PACK then
+      -- Smaller shares would split every pack. The worker rotates its queues, which evens it out.
+      share = math.max(share, LARGEST_PACK)
+    end
+    claim_queue(claim, want, index, math.min(share, want.rooms[index]))
+  end
+end
+
+-- The reply to a claim was lost: hands out its leases again, if they have not been recovered.
+local function claim_again(claim, handles, want)
+  for _, handle in ipairs(handles) do
+    local entries = call('HGET', leases_key(queue_of(handle)), handle)
+    if entries then
+      grant(claim, handle, entries, call('HMGET', RECORDS, unpack(entries_in(entries))), want)
+    end
+  end
+  claim.more = true
+end

@@ -1,0 +1,41 @@
+-- The ways in which a job ends. `passed` is the number of gates whose permits it has.
+
+local SUCCEEDED, CANCELLED, MERGED = 'S', 'C', 'M'
+
+local function keep_result(id, result, ttl)
+  call('SET', prefix .. 'result:' .. id, result, 'PX', ttl)
+  hint(id)
+end
+
+local function remove(job, passed)
+  set(RECORDS, job.id, false)
+  if has(job.flags, LARGE) then
+    call('UNLINK', body_key(job.id))
+  end
+  close_slot(job)
+  release_range(job, 1, passed)
+end
+
+local function cancel(job, passed, result_ttl)
+  remove(job, passed)
+  for _, once in ipairs(job.keys or {}) do
+    if call('GET', once.key) == job.id then
+      call('DEL', once.key)
+    end
+  end
+  if has(job.flags, TRACKED) then
+    keep_result(job.id, CANCELLED, result_ttl)
+  end
+end
+
+local function bury(job)
+  set_flag(job, HOLDING, false)
+  save(job)
+  local dead = batch('ZADD', prefix .. 'dead:' .. job.queue)
+  dead[#dead + 1] = tick()
+  dead[#dead + 1] = job.id
+  release_range(job, 1, #job.gates)
+  if has(job.flags, TRACKED) then
+    hint(job.id)
+  end
+end

@@ -1,0 +1,79 @@
+-- Gates and slots: everything that waits on a key.
+--
+-- `permits` counts the permits in use at each gate, and `line:<key>` orders the jobs held there.
+-- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
+-- `slots` names the job that later submissions with a key merge into.
+
+local PERMITS, SLOTS = prefix .. 'permits', prefix .. 'slots'
+
+local function held_key(queue)
+  return prefix .. 'held:' .. queue
+end
+
+local function line_key(gate)
+  return prefix .. 'line:' .. gate.key
+end
+
+-- Takes the job through its gates from number `first`, and makes it ready if none holds it.
+local function pass(job, first)
+  for index = first, #job.gates do
+    local gate = job.gates[index]
+    local used = tonumber(get(PERMITS, gate.key)) or 0
+    if used >= gate.permits then
+      call('ZADD', line_key(gate), tick(), job.id)
+      set(held_key(job.queue), job.id, index)
+      return
+    end
+    set(PERMITS, gate.key, used + 1)
+  end
+  push_back(job)
+end
+
+-- Hands a permit to the first job in line, or returns it.
+local function release(gate)
+  local id = call('ZPOPMIN', line_key(gate))[1]
+  if not id then
+    local used = tonumber(get(PERMITS, gate.key)) or 0
+    return set(PERMITS, gate.key, used > 1 and used - 1)
+  end
+  local job = load(id)
+  if not job then
+    return release(gate)
+  end
+  set(held_key(job.queue), id, false)
+  for index, own in ipairs(job.gates) do
+    if own.key == gate.key then
+      return pass(job, index + 1)
+    end
+  end
+end
+
+local function release_range(job, first, last)
+  for index = first, last do
+    release(job.gates[index])
+  end
+end
+
+-- How many of its first gates a job keeps the permits of while it waits for a retry.
+local function kept_gates(job)
+  local kept = 0
+  while has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
+    kept = kept + 1
+  end
+  return kept
+end
+
+-- Starts a saved job's wait: for its time, and then for its gates.
+local function enter(job)
+  if job.due > now() then
+    schedule(job)
+  else
+    pass(job, kept_gates(job) + 1)
+  end
+end
+
+local function close_slot(job)
+  if job.slot and get(SLOTS, job.slot) == job.id then
+    set(SLOTS, job.slot, false)
+  end
+end

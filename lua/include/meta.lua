@@ -1,0 +1,47 @@
+-- The namespace's own state: its format, its counter, and when a worker was last heard from.
+
+local META, TIMES = prefix .. 'meta', '<dddd'
+local loaded_meta
+
+-- Refuses a newer format, so call it before the first write.
+local function meta()
+  if not loaded_meta then
+    local fields = call('HMGET', META, 'format', 'times', 'roster', 'full')
+    if (tonumber(fields[1]) or FORMAT) > FORMAT then
+      error({ err = 'FORMAT ' .. fields[1] .. ' is newer than this release' })
+    end
+    local m = { roster = tonumber(fields[3]) or 0, full = fields[4] }
+    m.tick, m.heard, m.resumed, m.forgiven = decode(TIMES, fields[2] or encode(TIMES, 0, 0, 0, 0))
+    loaded_meta = m
+  end
+  return loaded_meta
+end
+
+local function save_meta()
+  local m = loaded_meta
+  if m and m.changed then
+    local times = encode(TIMES, m.tick, m.heard, m.resumed, m.forgiven)
+    call('HSET', META, 'format', FORMAT, 'times', times)
+  end
+end
+
+-- A number greater than every earlier one, even if a failover lost the last: the time, or more.
+local function tick()
+  local m = meta()
+  m.tick, m.changed = math.max(m.tick + 1, now()), true
+  return m.tick
+end
+
+-- Wakes producers that wait for a `max_len`.
+local function made_room()
+  if meta().full then
+    meta().full = false
+    call('HDEL', META, 'full')
+    hint('room in a queue.')
+  end
+end
+
+local function commit()
+  flush()
+  save_meta()
+end

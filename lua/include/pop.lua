@@ -1,0 +1,139 @@
+-- Takes entries off the front of a queue, with their records.
+--
+-- A `haul` gathers them: `entries`, `records`, and what is left of its `room` in jobs, its `bytes`
+-- and its `rounds`. `missing` counts records that something other than Valir deleted.
+
+local LARGEST_PACK = 32
+
+local function put_back(key, entries, first)
+  local reversed = {}
+  for index = #entries, first, -1 do
+    reversed[#reversed + 1] = entries[index]
+  end
+  call_with('LPUSH', key, reversed)
+end
+
+-- Replaces a pack by its members at the front of the list.
+local function expand(queue, key, pack)
+  local ids = split(pack)
+  put_back(key, ids, 1)
+  count('packed:' .. queue, 1 - #ids)
+  flush()
+end
+
+local function skip_gaps(queue, line, gaps, haul)
+  local field = (tonumber(line) and 'gaps:' or 'parked-gaps:') .. queue
+  local expected = math.min(gaps, tonumber(call('HGET', prefix .. 'counts', field)) or 0)
+  count(field, -expected)
+  haul.missing = haul.missing + gaps - expected
+end
+
+-- How many of the entries fit into `room` jobs.
+local function fitting(entries, room)
+  for index = 1, #entries do
+    local size, place = byte(entries[index], 15, 16)
+    room = room - (place == PACK and size or 1)
+    if room < 0 then
+      return index - 1
+    end
+  end
+  return #entries
+end
+
+-- Adds the first `fit` entries to the haul, up to its bytes or a pack that has been split.
+-- Returns how many it used, whether the next is such a pack, and the gaps among them.
+local function gather(queue, entries, fit, haul)
+  local records = fit > 0 and call('HMGET', RECORDS, unpack(entries, 1, fit)) or {}
+  local kept, bodies, size = haul.entries, haul.records, #haul.entries
+  local room, bytes, gaps, used, stale = haul.room, haul.bytes, 0, 0, false
+  while used < fit and bytes > 0 do
+    local entry, record = entries[used + 1], records[used + 1]
+    local jobs, place = byte(entry, 15, 16)
+    if record then
+      size = size + 1
+      kept[size], bodies[size] = entry, record
+      bytes = bytes - #record
+      if place == PACK then
+        room = room - jobs
+        count('packed:' .. queue, 1 - jobs)
+      else
+        room = room - 1
+        local flags = byte(record, 10) or 0
+        if flags > EXTENDED then
+          if has(flags, LARGE) then
+            bytes = bytes - call('STRLEN', body_key(entry))
+          end
+          if has(flags, MERGES) then
+            hash(RECORDS).values[entry] = record
+            close_slot(load(entry, queue))
+          end
+        end
+      end
+    elseif place == PACK then
+      stale = true
+      break
+    else
+      gaps = gaps + 1
+    end
+    used = used + 1
+  end
+  haul.room, haul.bytes = room, bytes
+  return used, stale, gaps
+end
+
+-- Returns whether the line is now empty.
+local function pop_line(queue, line, haul)
+  local key = ready_key(queue, line)
+  -- Entries may be packs or large, so the first round is small and sizes the next.
+  local wanted = math.ceil(haul.room / LARGEST_PACK)
+  while haul.room > 0 and haul.bytes > 0 and haul.rounds > 0 do
+    haul.rounds = haul.rounds - 1
+    local entries = call('LPOP', key, wanted)
+    if not entries then
+      return true
+    end
+    local room, bytes = haul.room, haul.bytes
+    local fit = fitting(entries, room)
+    local used, stale, gaps = gather(queue, entries, fit, haul)
+    if gaps > 0 then
+      skip_gaps(queue, line, gaps, haul)
+    end
+    if used == #entries then
+      if #entries < wanted then
+        return true
+      end
+    elseif stale or (used == fit and #haul.entries == 0) then
+      put_back(key, entries, used + 2)
+      expand(queue, key, entries[used + 1])
+    else
+      -- The next claim may have room for this pack whole.
+      put_back(key, entries, used + 1)
+      return false
+    end
+    local by_jobs = haul.room * math.max(used, 1) / math.max(room - haul.room, 1)
+    local by_bytes = haul.bytes * math.max(used, 1) / math.max(bytes - haul.bytes, 1)
+    wanted = math.ceil(math.max(1, math.min(by_jobs, by_bytes, 1024)))
+  end
+  return call('EXISTS', key) == 0
+end
+
+-- Pops lines in order. `accepts(name)` chooses among the parked ones. Returns whether jobs that
+-- would have been accepted are left.
+local function pop(queue, haul, accepts)
+  local lines_key = prefix .. 'lines:' .. queue
+  local lines = call('ZRANGE', lines_key, '0', '-1')
+  local open, left = #lines, false
+  for _, line in ipairs(lines) do
+    if tonumber(line) or accepts(string.match(line, ':(.*)')) then
+      left = left or not pop_line(queue, line, haul)
+      if not left then
+        call('ZREM', lines_key, line)
+        open = open - 1
+      end
+    end
+  end
+  if open == 0 then
+    call('SREM', prefix .. 'active', queue)
+  end
+  return left
+end

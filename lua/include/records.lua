@@ -1,0 +1,118 @@
+-- Records and packs. The architecture page of the manual draws their bytes.
+--
+-- An entry is what lists and leases hold: a job's id, or a pack's. Byte 15 of an id is the size of
+-- the pack that it was stored in; byte 16 is its index there, or PACK for the pack itself.
+
+local RECORDS, PACK = prefix .. 'records', 255
+local HEAD, EXTENSION, RULE = '<BdHbHc0', '<dI4BBI4c0I4c0', '<BI4dHc0'
+local EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
+local IDEMPOTENCY, SLOT, UNTIL_END = 1, 2, 3
+
+local function set_flag(job, flag, on)
+  if has(job.flags, flag) ~= on then
+    job.flags = job.flags + (on and flag or -flag)
+  end
+end
+
+local function read_rules(job)
+  local rules, at = job.rules, 1
+  job.gates, job.slot, job.keys = {}, nil, nil
+  while at <= #rules do
+    local kind, permits, window, key
+    kind, permits, window, key, at = decode(RULE, rules, at)
+    if kind == IDEMPOTENCY then
+      job.keys = job.keys or {}
+      job.keys[#job.keys + 1] = { key = prefix .. key, window = window }
+    elseif kind == SLOT then
+      job.slot = key
+    else
+      job.gates[#job.gates + 1] = { key = key, permits = permits, hold = kind }
+    end
+  end
+end
+
+local function parse(id, record)
+  local version, enqueued, flags, priority, queue, at = decode(HEAD, record)
+  assert(version == FORMAT)
+  local due, attempts, crashes, suspicion, rules, notes = enqueued, 0, 0, 0, '', ''
+  if has(flags, EXTENDED) then
+    due, attempts, crashes, suspicion, rules, notes, at = decode(EXTENSION, record, at)
+  end
+  local job = {
+    id = id, enqueued = enqueued, flags = flags, priority = priority, queue = queue, due = due,
+    attempts = attempts, crashes = crashes, suspicion = suspicion, rules = rules, notes = notes,
+    body = sub(record, at), gates = false,
+  }
+  read_rules(job)
+  return job
+end
+
+local function save(job)
+  set_flag(job, EXTENDED, true)
+  set(RECORDS, job.id,
+    encode(HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue)
+    .. encode(EXTENSION, job.due, job.attempts, job.crashes, job.suspicion,
+      #job.rules, job.rules, #job.notes, job.notes)
+    .. job.body)
+end
+
+-- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
+-- will bury it, so that damage stops no script.
+local function load(id, queue)
+  local record = get(RECORDS, id)
+  if not record then
+    return nil
+  end
+  local ok, job = pcall(parse, id, record)
+  if ok then
+    return job
+  end
+  local nameless = '\0'
+  return queue and parse(id, encode(HEAD, FORMAT, now(), 0, 0, #queue, queue) .. nameless .. record)
+end
+
+local function body_key(id)
+  return prefix .. 'body:' .. id
+end
+
+local function is_pack(entry)
+  return byte(entry, 16) == PACK
+end
+
+-- The pack that this job was stored in, if any. It may have been split since.
+local function pack_of(id)
+  return byte(id, 15) > 0 and not is_pack(id) and sub(id, 1, 15) .. '\255'
+end
+
+local function members(pack)
+  local ids, block = {}, sub(pack, 1, 15)
+  for index = 1, byte(pack, 15) do
+    ids[index] = block .. string.char(index - 1)
+  end
+  return ids
+end
+
+local function unpacked(record, size)
+  local at = select(6, decode(HEAD, record))
+  local head, records = sub(record, 1, at - 1), {}
+  for index = 1, size do
+    local body
+    body, at = decode('<Hc0', record, at)
+    records[index] = head .. body
+  end
+  return records
+end
+
+-- Turns a pack into ordinary records, which is all that other transitions know, and returns their
+-- ids. A list may still hold the pack's entry: with no record, it stands for its members.
+local function split(pack)
+  local ids, record = members(pack), get(RECORDS, pack)
+  if record then
+    local ok, records = pcall(unpacked, record, #ids)
+    for index, id in ipairs(ids) do
+      set(RECORDS, id, ok and records[index] or '\0' .. record)
+    end
+    set(RECORDS, pack, false)
+  end
+  return ids
+end

@@ -1,0 +1,81 @@
+-- What a leader would do in another queue. Every claim does a bounded share of it.
+-- Each function returns the time at which it has more to do, if it has any.
+
+local UPKEEP = 512
+
+local function earlier(a, b)
+  return (a and b) and math.min(a, b) or a or b
+end
+
+-- Returns the number of jobs that the lease held.
+local function recover_lease(handle, result_ttl)
+  local cancelled, jobs = call('HGET', CANCELLED_RUNS, handle) or '', 0
+  for _, entry in ipairs(entries_in(call('HGET', leases_key(queue_of(handle)), handle) or '')) do
+    for _, id in ipairs(is_pack(entry) and split(entry) or { entry }) do
+      dispose(id, handle, { verb = 'crashed' }, cancelled, result_ttl)
+      jobs = jobs + 1
+    end
+  end
+  end_lease(handle)
+  return jobs
+end
+
+local function recover(lease, result_ttl)
+  local cutoff, grace_ends = hear(lease)
+  local budget, spared, next_time = UPKEEP, 0, nil
+  while budget > 0 do
+    local first = call('ZRANGE', DEADLINES, spared, spared, 'WITHSCORES')
+    local handle, deadline = first[1], tonumber(first[2])
+    if not handle or deadline > now() then
+      return earlier(next_time, deadline)
+    elseif is_kept(handle) and deadline > cutoff then
+      spared, next_time, budget = spared + 1, grace_ends, budget - 1
+    else
+      budget = budget - 1 - recover_lease(handle, result_ttl)
+    end
+  end
+  return spared > 0 and next_time or now()
+end
+
+-- Returns the number of jobs that were due, and the time of the next.
+local function promote_queue(queue, budget)
+  local key = prefix .. 'scheduled:' .. queue
+  local due = call('ZRANGE', key, '-inf', now(), 'BYSCORE', 'LIMIT', '0', budget)
+  if due[1] then
+    call('ZREMRANGEBYRANK', key, '0', #due - 1)
+  end
+  local list, list_priority
+  for _, member in ipairs(due) do
+    local id, priority, gates = decode('c16bB', member)
+    local job = gates > 0 and load(id, queue)
+    if job then
+      pass(job, kept_gates(job) + 1)
+    else
+      if priority ~= list_priority then
+        list, list_priority = line_of('RPUSH', queue, priority), priority
+      end
+      list[#list + 1] = id
+    end
+  end
+  local next_time = call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]
+  if next_time then
+    call('ZADD', prefix .. 'due', next_time, queue)
+  else
+    call('ZREM', prefix .. 'due', queue)
+  end
+  return #due, tonumber(next_time)
+end
+
+local function promote(queues)
+  local budget, next_time = UPKEEP, nil
+  for index, time in ipairs(call('ZMSCORE', prefix .. 'due', unpack(queues))) do
+    time = tonumber(time)
+    if time and time <= now() and budget > 0 then
+      local promoted
+      promoted, time = promote_queue(queues[index], budget)
+      budget = budget - promoted
+    end
+    next_time = earlier(next_time, time)
+  end
+  return next_time
+end

@@ -1,0 +1,65 @@
+-- Where jobs wait for a worker or for their time.
+--
+-- A queue has one list for each line in use. A line is a priority, or "priority:name" for jobs
+-- that are parked until a worker knows their name. `lines:<queue>` orders them for claims.
+
+local function ready_key(queue, line)
+  return prefix .. 'ready:' .. #queue .. ':' .. queue .. ':' .. line
+end
+
+local function wake(queue)
+  call('ZADD', prefix .. 'wake:' .. queue, '0', '')
+end
+
+local function open_line(length, list)
+  if length == #list then
+    call('ZADD', prefix .. 'lines:' .. list.queue, list.rank, list.line)
+    call('SADD', prefix .. 'active', list.queue)
+    wake(list.queue)
+  end
+end
+
+-- The entries to push on a line with `command`: RPUSH for the back, LPUSH for the front.
+local function line_of(command, queue, priority, name)
+  local line = name and priority .. ':' .. name or tostring(priority)
+  local list = batch(command, ready_key(queue, line), open_line)
+  list.queue, list.line, list.rank = queue, line, (name and 0 or 1) - 2 * priority
+  return list
+end
+
+local function push_back(job)
+  local list = line_of('RPUSH', job.queue, job.priority)
+  list[#list + 1] = job.id
+end
+
+-- Enough to make a job without gates ready, with no need to read its record.
+local function scheduled_member(job)
+  return job.id .. encode('bB', job.priority, #job.gates)
+end
+
+local function note_earliest(_, due)
+  if call('ZADD', prefix .. 'due', 'LT', 'CH', due.earliest, due.queue) == 1 then
+    wake(due.queue)
+  end
+end
+
+local function schedule(job)
+  local due = batch('ZADD', prefix .. 'scheduled:' .. job.queue, note_earliest)
+  due.queue, due.earliest = job.queue, math.min(due.earliest or job.due, job.due)
+  due[#due + 1] = job.due
+  due[#due + 1] = scheduled_member(job)
+end
+
+-- Lists hold packs, and gaps where cancelled jobs were; two counters make up the difference.
+local function count_ready(queue)
+  local ready, parked = 0, 0
+  for _, line in ipairs(call('ZRANGE', prefix .. 'lines:' .. queue, 0, -1)) do
+    local length = call('LLEN', ready_key(queue, line))
+    ready = ready + length
+    parked = parked + (tonumber(line) and 0 or length)
+  end
+  local fields = call('HMGET', prefix .. 'counts',
+    'packed:' .. queue, 'gaps:' .. queue, 'parked-gaps:' .. queue)
+  local parked_gaps = fields[3] or 0
+  return ready + (fields[1] or 0) - (fields[2] or 0) - parked_gaps, parked - parked_gaps
+end

@@ -1,0 +1,16 @@
+-- Takes a job out of the schedule or out of a gate's line. Each returns the permits that it has.
+
+local function unschedule(job)
+  local key = prefix .. 'scheduled:' .. job.queue
+  call('ZREM', key, scheduled_member(job))
+  if call('EXISTS', key) == 0 then
+    call('ZREM', prefix .. 'due', job.queue)
+  end
+  return kept_gates(job)
+end
+
+local function leave_line(job, gate)
+  call('ZREM', line_key(job.gates[gate]), job.id)
+  set(held_key(job.queue), job.id, false)
+  return gate - 1
+end

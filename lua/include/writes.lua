@@ -1,0 +1,83 @@
+-- Gathers writes, so that a script makes a few commands with many values instead of many commands.
+-- Nothing gathered is in Redis until `flush`.
+
+local hashes, appends, counts, hints = {}, {}, {}, {}
+
+local function hash(key)
+  local found = hashes[key]
+  if not found then
+    found = { values = {}, changed = {} }
+    hashes[key] = found
+  end
+  return found
+end
+
+local function get(key, field)
+  local values = hash(key).values
+  if values[field] == nil then
+    values[field] = call('HGET', key, field)
+  end
+  return values[field]
+end
+
+-- `false` deletes the field.
+local function set(key, field, value)
+  local found = hash(key)
+  found.values[field], found.changed[field] = value, true
+end
+
+-- The values of one `command` on `key`. `after(reply, count)` runs once it has been made.
+local function batch(command, key, after)
+  local name = command .. key
+  local found = appends[name]
+  if not found then
+    found = { command = command, key = key, after = after }
+    appends[name] = found
+  end
+  return found
+end
+
+local function count(field, change)
+  counts[field] = (counts[field] or 0) + change
+end
+
+-- Tells waiting clients that a 16-byte topic changed.
+local function hint(topic)
+  hints[#hints + 1] = topic
+end
+
+local function flush()
+  for key, found in pairs(hashes) do
+    local sets, deletes = {}, {}
+    for field in pairs(found.changed) do
+      local value = found.values[field]
+      if value then
+        sets[#sets + 1] = field
+        sets[#sets + 1] = value
+      else
+        deletes[#deletes + 1] = field
+      end
+    end
+    call_with('HSET', key, sets)
+    call_with('HDEL', key, deletes)
+    hashes[key] = nil
+  end
+  for name, found in pairs(appends) do
+    local reply = call_with(found.command, found.key, found)
+    if found.after then
+      found.after(reply, found)
+    end
+    appends[name] = nil
+  end
+  for field, change in pairs(counts) do
+    if change ~= 0 and call('HINCRBY', prefix .. 'counts', field, change) == 0 then
+      call('HDEL', prefix .. 'counts', field)
+    end
+    counts[field] = nil
+  end
+  if hints[1] then
+    -- Hints are optional, so an ACL that forbids channels must not fail the script.
+    redis.pcall('PUBLISH', prefix .. 'hints', concat(hints))
+    hints = {}
+  end
+end

@@ -1,0 +1,20 @@
+//! Waiting on conditions, never for a fixed time.
+
+use std::time::Duration;
+
+/// Long enough for a loaded machine. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_mins(1);
+
+/// The output of `future`, which must come within [`PATIENCE`].
+pub async fn soon<F: IntoFuture>(future: F) -> F::Output {
+    tokio::time::timeout(PATIENCE, future).await.expect("gave up waiting")
+}
+
+/// Returns once `holds` is true. `what` says in a failure what never came to be.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let start = tokio::time::Instant::now();
+    while !holds().await {
+        assert!(start.elapsed() < PATIENCE / 2, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(3)).await;
+    }
+}

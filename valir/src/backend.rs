@@ -1,0 +1,182 @@
+//! What a store must do. Backends store; Rust decides.
+//!
+//! Retry delays, chain progress and outcomes are computed above this layer, once. A backend makes
+//! a few transitions atomic, and makes each call take effect once however often it is resent.
+
+pub(crate) mod background;
+mod claim;
+mod hints;
+pub(crate) mod memory;
+pub(crate) mod redis;
+mod settle;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tokio::sync::Notify;
+
+pub(crate) use claim::{Claimed, Lease, LeaseId, Names, QueueWant, Renewal, Term, Want};
+pub(crate) use hints::{Hints, Topic, Watch};
+pub(crate) use settle::{Checkpoint, Disposal, Fate, Settlement};
+
+use crate::model::{Admission, Error, JobId, JobStatus, Output, QueueStats, Record, Submission};
+
+/// The storage of one namespace's queues.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Stores jobs in order. At most [`chunk_len`] of them, so that the store is not held long.
+    async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error>;
+
+    /// Settles jobs and then claims more, in one step. A claim also makes due jobs ready and
+    /// recovers expired leases, a bounded number of each.
+    async fn exchange(
+        &self,
+        settlements: &[Settlement],
+        want: Option<&Want>,
+        patience: Patience,
+    ) -> Result<Exchanged, Error>;
+
+    /// Claims as soon as there may be work, or `at_most` has passed, or `interrupt` fires.
+    async fn claim_when_ready(
+        &self,
+        want: &Want,
+        at_most: Option<Duration>,
+        interrupt: &Notify,
+    ) -> Result<Claimed, Error>;
+
+    /// Moves the deadline of each lease that has not been recovered to `term` from now.
+    async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error>;
+
+    /// Writes to a running job's record. False if the lease no longer holds the job.
+    async fn checkpoint(&self, lease: &LeaseId, id: JobId, what: Checkpoint)
+    -> Result<bool, Error>;
+
+    /// False if the job is not in a state that the amendment applies to.
+    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error>;
+
+    async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error>;
+
+    /// Like [`Self::look_up`], but cheap enough to poll: it does not say where a live job is.
+    async fn ending(&self, id: JobId) -> Result<Ending, Error>;
+
+    async fn stats(&self, queue: &str) -> Result<QueueStats, Error>;
+
+    async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error>;
+
+    /// Cancels a bounded number of waiting jobs. Returns how many, and whether any may be left.
+    async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error>;
+
+    /// Dead letters from before `cursor`, newest first, and the cursor of the next page.
+    async fn dead(
+        &self,
+        queue: &str,
+        cursor: Option<u64>,
+    ) -> Result<(Vec<Record>, Option<u64>), Error>;
+
+    /// Says that a worker is alive for `ttl` and links `steps`, or with a zero `ttl` that it has
+    /// stopped. Returns what all live workers link.
+    async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error>;
+
+    /// Listens for changes. A hint can be lost, so the watch also fires now and then.
+    fn watch(&self, topic: Topic) -> Watch;
+
+    /// The same store over connections of its own, for use on the [`background`] thread.
+    fn detached(self: Arc<Self>) -> Arc<dyn Backend>;
+
+    /// Whether jobs outlive this process.
+    fn is_durable(&self) -> bool;
+}
+
+/// The most dead letters on a page.
+const DEAD_PAGE: usize = 100;
+
+/// How many of these jobs go into one [`Backend::submit`]: at least one, and few enough that
+/// Redis stores them in a millisecond or two.
+pub(crate) fn chunk_len<'a>(jobs: impl IntoIterator<Item = &'a Submission>) -> usize {
+    let mut budget = CHUNK_COST;
+    let fits = |job: &&Submission| {
+        let fits = budget > 0;
+        budget = budget.saturating_sub(cost(job));
+        fits
+    };
+    jobs.into_iter().take_while(fits).count()
+}
+
+const CHUNK_COST: usize = 1 << 20;
+
+/// Bytes, plus what the bookkeeping of a job is worth in bytes.
+fn cost(job: &Submission) -> usize {
+    job.body.stored().len() + if job.is_plain() { 128 } else { 2048 }
+}
+
+/// How long a call keeps trying while the store cannot be reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// The client's `retry_for`: someone is waiting for the answer.
+    Brief,
+    /// Until the future is dropped: a worker has nothing better to do.
+    Endless,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Exchanged {
+    /// The tokens of the settlements that were refused, because their lease had been recovered.
+    pub lost: Vec<u64>,
+    pub claimed: Claimed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Amendment {
+    /// Removes a waiting job, or flags a running one.
+    Cancel,
+    /// The same, and removes a dead letter.
+    Delete,
+    /// Makes a dead letter ready with fresh attempts, or a scheduled job due now.
+    Retry,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Paused,
+    Open,
+}
+
+#[derive(Debug)]
+pub(crate) struct Found {
+    pub record: Record,
+    pub queue: Arc<str>,
+    pub status: JobStatus,
+}
+
+/// How a job ended.
+#[derive(Debug, Clone)]
+pub(crate) enum Ending {
+    NotYet,
+    Succeeded(Output),
+    Dead,
+    Cancelled,
+    /// A key made it one with another job after it had been given an id.
+    Merged(JobId),
+    /// It was not tracked, or that was too long ago.
+    Unknown,
+}
+
+/// Handlers that a worker can lack, as pairs of a job's name and a step's.
+pub(crate) type Steps = BTreeSet<(String, String)>;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Roster {
+    /// Changes whenever `steps` may have. Every claim reports it.
+    pub version: u64,
+    pub steps: Steps,
+}
+
+/// What the builder decides about a store.
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub namespace: String,
+    pub lease: Duration,
+    /// See [`Patience::Brief`].
+    pub retry_for: Duration,
+    pub keep_results: Duration,
+}

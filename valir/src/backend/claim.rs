@@ -1,0 +1,86 @@
+//! Asking for jobs, and the leases that they come under.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::model::{JobId, Record};
+
+/// How many bytes of jobs one claim takes. It stops after the job that passes this.
+pub(super) const CLAIM_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Want {
+    /// The most jobs to take in all. Each queue that has work gets an even share.
+    pub room: usize,
+    /// The first ones are served first when there is too little room to share.
+    pub queues: Vec<QueueWant>,
+    pub term: Term,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct QueueWant {
+    pub queue: Arc<str>,
+    pub room: usize,
+    /// Which of the jobs that other workers set aside to take as well.
+    pub parked: Names,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Names {
+    All,
+    Only(Vec<String>),
+}
+
+/// How long a lease lasts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Term {
+    /// A worker renews it for as long as it lives, so after an outage it gets time to do so.
+    Kept(Duration),
+    /// A raw claim, which expires when its holder said.
+    Fixed(Duration),
+}
+
+impl Term {
+    pub fn duration(self) -> Duration {
+        let (Self::Kept(duration) | Self::Fixed(duration)) = self;
+        duration
+    }
+
+    pub fn is_kept(self) -> bool {
+        matches!(self, Self::Kept(_))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct LeaseId {
+    /// Unique, and greater than that of every earlier lease: the fencing token.
+    pub token: u64,
+    pub kept: bool,
+    pub queue: Arc<str>,
+}
+
+/// The jobs that one claim took from one queue, in the order in which they should start.
+#[derive(Debug)]
+pub(crate) struct Lease {
+    pub id: LeaseId,
+    pub records: Vec<Record>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Claimed {
+    pub leases: Vec<Lease>,
+    /// Whether claiming again at once may find more.
+    pub more: bool,
+    /// How long until a job falls due or a lease expires.
+    pub next_due: Option<Duration>,
+    /// Names that are set aside and were not asked for, each with its queue.
+    pub parked: Vec<(Arc<str>, String)>,
+    pub roster_version: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Renewal {
+    /// The tokens of the leases that had been recovered.
+    pub lost: Vec<u64>,
+    /// Jobs that someone has cancelled, each with its lease's token.
+    pub cancelled: Vec<(u64, JobId)>,
+}

@@ -1,0 +1,168 @@
+//! The memory backend: the same transitions as Redis's, under one lock, on tokio's clock.
+
+mod amend;
+mod claim;
+mod clock;
+mod expiring;
+mod gates;
+mod queue;
+mod settle;
+mod store;
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::timeout};
+
+use self::{clock::Clock, store::Store};
+use super::{
+    Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, Hints, LeaseId,
+    Patience, Renewal, Roster, Settings, Settlement, Steps, Term, Topic, Want, Watch,
+};
+use crate::model::{Admission, Error, JobId, QueueStats, Record, Submission};
+
+pub(crate) struct Memory {
+    store: Mutex<Store>,
+    clock: Clock,
+    hints: Hints,
+    /// Wakes every idle worker.
+    work: Notify,
+}
+
+impl Memory {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            store: Mutex::new(Store::new(settings.keep_results)),
+            clock: Clock::default(),
+            hints: Hints::default(),
+            work: Notify::new(),
+        }
+    }
+
+    /// One atomic step, as a script is on Redis.
+    fn step<T>(&self, change: impl FnOnce(&mut Store) -> T) -> T {
+        let mut store = self.store.lock();
+        store.advance_to(self.clock.now());
+        let reply = change(&mut store);
+        let (wake, hints) = (std::mem::take(&mut store.wake), std::mem::take(&mut store.hints));
+        drop(store);
+        if wake {
+            self.work.notify_waiters();
+        }
+        if !hints.is_empty() {
+            self.hints.send(hints);
+        }
+        reply
+    }
+
+    /// A step that lets other tasks run now and then, as a call to Redis would.
+    async fn call<T>(&self, change: impl FnOnce(&mut Store) -> T) -> Result<T, Error> {
+        tokio::task::consume_budget().await;
+        Ok(self.step(change))
+    }
+}
+
+#[async_trait]
+impl Backend for Memory {
+    async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error> {
+        self.call(|store| jobs.into_iter().map(|job| store.submit(job)).collect()).await
+    }
+
+    async fn exchange(
+        &self,
+        settlements: &[Settlement],
+        want: Option<&Want>,
+        _: Patience,
+    ) -> Result<Exchanged, Error> {
+        self.call(|store| Exchanged {
+            lost: store.settle(settlements),
+            claimed: want.map(|want| store.claim(want)).unwrap_or_default(),
+        })
+        .await
+    }
+
+    async fn claim_when_ready(
+        &self,
+        want: &Want,
+        _at_most: Option<Duration>,
+        interrupt: &Notify,
+    ) -> Result<Claimed, Error> {
+        let work = self.work.notified();
+        let known = self.step(|store| store.news_for(want));
+        let mut woken = pin!(async {
+            tokio::select! {
+                () = work => {}
+                () = interrupt.notified() => {}
+            }
+        });
+        match known {
+            Some(Duration::ZERO) => {}
+            Some(wait) => drop(timeout(wait, &mut woken).await),
+            None => woken.await,
+        }
+        self.call(|store| store.claim(want)).await
+    }
+
+    async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
+        self.call(|store| store.renew(leases, term)).await
+    }
+
+    async fn checkpoint(
+        &self,
+        lease: &LeaseId,
+        id: JobId,
+        what: Checkpoint,
+    ) -> Result<bool, Error> {
+        self.call(|store| store.checkpoint(lease, id, what)).await
+    }
+
+    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error> {
+        self.call(|store| store.amend(id, amendment)).await
+    }
+
+    async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
+        self.call(|store| store.look_up(id)).await
+    }
+
+    async fn ending(&self, id: JobId) -> Result<Ending, Error> {
+        self.call(|store| store.ending(id)).await
+    }
+
+    async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
+        self.call(|store| store.stats(queue)).await
+    }
+
+    async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
+        self.call(|store| store.set_flow(queue, flow)).await
+    }
+
+    async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error> {
+        self.call(|store| (store.purge(queue), false)).await
+    }
+
+    async fn dead(
+        &self,
+        queue: &str,
+        cursor: Option<u64>,
+    ) -> Result<(Vec<Record>, Option<u64>), Error> {
+        self.call(|store| store.dead(queue, cursor)).await
+    }
+
+    async fn declare(&self, _: &str, _: &Steps, _: Duration) -> Result<Roster, Error> {
+        // Every worker of this store is in this program, so all link the same steps.
+        Ok(Roster::default())
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        self.hints.watch(topic, None)
+    }
+
+    fn detached(self: Arc<Self>) -> Arc<dyn Backend> {
+        self
+    }
+
+    fn is_durable(&self) -> bool {
+        false
+    }
+}

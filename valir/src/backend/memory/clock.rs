@@ -1,0 +1,36 @@
+//! The memory backend's time, which is virtual when tokio's is.
+
+use std::{sync::OnceLock, time::SystemTime};
+
+use tokio::{runtime::Handle, time::Instant};
+
+use crate::{backend::background, model::Timestamp};
+
+pub(super) struct Clock {
+    /// The application's runtime. Its clock is the one that counts, from any thread.
+    runtime: OnceLock<Handle>,
+    started: (Instant, Timestamp),
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        let clock =
+            Self { runtime: OnceLock::new(), started: (Instant::now(), SystemTime::now().into()) };
+        clock.now();
+        clock
+    }
+}
+
+impl Clock {
+    pub fn now(&self) -> Timestamp {
+        let _entered = if background::is_current() {
+            self.runtime.get().map(Handle::enter)
+        } else {
+            if let (None, Ok(runtime)) = (self.runtime.get(), Handle::try_current()) {
+                self.runtime.get_or_init(|| runtime);
+            }
+            None
+        };
+        self.started.1 + self.started.0.elapsed()
+    }
+}

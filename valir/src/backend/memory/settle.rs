@@ -1,0 +1,154 @@
+//! Taking jobs out of their leases.
+
+use std::collections::btree_map::Entry;
+
+use super::{
+    queue::LineKind,
+    store::{Job, Lease, Place, Store},
+};
+use crate::{
+    backend::{Checkpoint, Disposal, Ending, LeaseId, Settlement},
+    model::{Crashes, JobId},
+};
+
+impl Store {
+    /// Returns the tokens of the leases that had been recovered.
+    pub fn settle(&mut self, settlements: &[Settlement]) -> Vec<u64> {
+        let (mut lost, mut returning) = (Vec::new(), Vec::new());
+        for settlement in settlements {
+            let token = settlement.lease.token;
+            let Some(mut lease) = self.leases.remove(&token) else {
+                lost.push(token);
+                continue;
+            };
+            for (id, output) in &settlement.outputs {
+                self.keep_result(*id, Ending::Succeeded(output.clone()));
+            }
+            for id in &settlement.done {
+                self.leave(&mut lease, token, *id);
+            }
+            for (id, disposal) in &settlement.others {
+                match self.leave(&mut lease, token, *id) {
+                    Some(job)
+                        if lease.cancelled.contains(id) && !matches!(disposal, Disposal::Done) =>
+                    {
+                        self.cancel(job);
+                    }
+                    Some(job) => returning.extend(self.dispose(job, disposal)),
+                    None => {}
+                }
+            }
+            if lease.left > 0 {
+                self.leases.insert(token, lease);
+            } else if let Some(deadline) = lease.deadline {
+                self.deadlines.remove(&(deadline, token));
+            }
+        }
+        self.push_front(returning);
+        lost
+    }
+
+    pub fn recover(&mut self) {
+        let mut returning = Vec::new();
+        while let Some(&(_, token)) =
+            self.deadlines.first().filter(|(deadline, _)| *deadline <= self.now)
+        {
+            self.deadlines.pop_first();
+            let Some(mut lease) = self.leases.remove(&token) else { continue };
+            for id in std::mem::take(&mut lease.ids) {
+                let Some(mut job) = self.leave(&mut lease, token, id) else { continue };
+                // Only raw claims expire here, and each of those runs alone.
+                let Crashes { total, suspicion } = job.record.crashes;
+                job.record.crashes =
+                    Crashes { total: total.saturating_add(1), suspicion: suspicion + 1 };
+                if lease.cancelled.contains(&id) {
+                    self.cancel(job);
+                } else if job.record.crashes.suspicion >= Crashes::GUILTY {
+                    self.bury(job);
+                } else {
+                    returning.push(self.mark_ready(job));
+                }
+            }
+        }
+        self.push_front(returning);
+    }
+
+    pub fn checkpoint(&mut self, lease: &LeaseId, id: JobId, what: Checkpoint) -> bool {
+        let job = self.jobs.get_mut(&id).filter(|job| job.place == Place::Running(lease.token));
+        let Some(job) = job else { return false };
+        if let Checkpoint::Notes(notes) = what {
+            job.record.notes = Some(notes);
+        }
+        true
+    }
+
+    fn leave(&mut self, lease: &mut Lease, token: u64, id: JobId) -> Option<Job> {
+        let Entry::Occupied(entry) = self.jobs.entry(id) else { return None };
+        let job = (entry.get().place == Place::Running(token)).then(|| entry.remove())?;
+        lease.left -= 1;
+        self.queues[job.queue].running -= 1;
+        Some(job)
+    }
+
+    /// Returns the job's id if it goes back to the front of its line.
+    fn dispose(&mut self, mut job: Job, disposal: &Disposal) -> Option<JobId> {
+        if let Disposal::Retry { attempts, notes, .. } | Disposal::Bury { attempts, notes } =
+            disposal
+        {
+            (job.record.attempts, job.record.notes) = (*attempts, Some(notes.clone()));
+            job.record.crashes.suspicion = 0;
+        }
+        match disposal {
+            Disposal::Done => self.remove(&mut job),
+            Disposal::Retry { delay, .. } => {
+                job.record.due = self.now + *delay;
+                self.release_for_retry(&mut job);
+                self.enter(job);
+            }
+            Disposal::Bury { .. } => self.bury(job),
+            Disposal::HandBack { notes } => {
+                job.record.notes = notes.clone().or(job.record.notes);
+                self.reopen_slot(&job);
+                return Some(self.mark_ready(job));
+            }
+            Disposal::Park { name } => {
+                self.reopen_slot(&job);
+                self.push_back(job, LineKind::Parked(name.clone()));
+            }
+            Disposal::Adopt(rules) => {
+                job.adopt((**rules).clone());
+                job.record.untyped = false;
+                let (id, tracked) = (job.record.id, job.record.tracked);
+                if let Some(into) = self.admit(job).filter(|_| tracked) {
+                    self.keep_result(id, Ending::Merged(into));
+                }
+            }
+        }
+        None
+    }
+
+    /// A job that has done nothing yet takes merges again, unless a newer one does.
+    fn reopen_slot(&mut self, job: &Job) {
+        if let Some(slot) =
+            job.slot().filter(|_| job.record.attempts == 0 && job.record.notes.is_none())
+        {
+            self.slots.entry(slot.clone()).or_insert(job.record.id);
+        }
+    }
+
+    fn mark_ready(&mut self, job: Job) -> JobId {
+        let id = job.record.id;
+        self.put(job, Place::Ready);
+        id
+    }
+
+    /// They will run in the order given.
+    fn push_front(&mut self, ids: Vec<JobId>) {
+        for job in ids.into_iter().rev().filter_map(|id| self.jobs.get(&id)) {
+            self.queues[job.queue]
+                .line(job.record.priority, LineKind::Ordinary)
+                .push_front(job.record.id);
+            self.wake = true;
+        }
+    }
+}

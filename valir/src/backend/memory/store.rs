@@ -1,0 +1,278 @@
+//! The state of a memory backend, and how jobs enter and leave it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use foldhash::HashMap;
+
+use super::{
+    expiring::Expiring,
+    gates::GateState,
+    queue::{LineKind, Queue},
+};
+use crate::{
+    backend::{Ending, Topic},
+    model::{Admission, Due, Gate, JobId, Key, Record, Rules, Submission, Timestamp},
+};
+
+pub(super) struct Store {
+    pub now: Timestamp,
+    tick: u64,
+    keep_results: Duration,
+    /// A tree, since ids mostly come and go in order, which keeps it in the cache.
+    pub jobs: BTreeMap<JobId, Job>,
+    pub queues: Vec<Queue>,
+    queue_numbers: HashMap<String, usize>,
+    pub leases: HashMap<u64, Lease>,
+    /// Of raw claims alone: a worker cannot die and leave this store behind.
+    pub deadlines: BTreeSet<(Timestamp, u64)>,
+    pub gates: HashMap<Key, GateState>,
+    pub slots: HashMap<Key, JobId>,
+    pub idempotency: Expiring<Key, JobId>,
+    pub results: Expiring<JobId, Ending>,
+    /// Whether this step gave idle workers something to look at.
+    pub wake: bool,
+    pub hints: Vec<Topic>,
+    /// Whether a producer waits for room.
+    full: bool,
+}
+
+pub(super) struct Job {
+    pub record: Record,
+    pub queue: usize,
+    pub place: Place,
+    pub keys: Option<Box<JobKeys>>,
+}
+
+#[derive(Default)]
+pub(super) struct JobKeys {
+    /// Its own, and those of the calls that merged into it.
+    pub idempotency: Vec<Key>,
+    pub slot: Option<Key>,
+    pub gates: Vec<Gate>,
+    /// How many of the gates' permits it has.
+    pub passed: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Ready,
+    Parked,
+    Scheduled,
+    /// In the line of its next gate, with this number.
+    Held(u64),
+    /// Under the lease with this token.
+    Running(u64),
+    /// In the dead letters, with this number.
+    Dead(u64),
+}
+
+pub(super) struct Lease {
+    /// As claimed. Those that have left it are no longer `Running` under its token.
+    pub ids: Vec<JobId>,
+    pub left: usize,
+    pub deadline: Option<Timestamp>,
+    pub cancelled: Vec<JobId>,
+}
+
+impl Store {
+    pub fn new(keep_results: Duration) -> Self {
+        Self {
+            now: Timestamp::default(),
+            tick: 0,
+            keep_results,
+            jobs: BTreeMap::new(),
+            queues: Vec::new(),
+            queue_numbers: HashMap::default(),
+            leases: HashMap::default(),
+            deadlines: BTreeSet::new(),
+            gates: HashMap::default(),
+            slots: HashMap::default(),
+            idempotency: Expiring::new(),
+            results: Expiring::new(),
+            wake: false,
+            hints: Vec::new(),
+            full: false,
+        }
+    }
+
+    pub fn advance_to(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
+        self.idempotency.expire(now);
+        self.results.expire(now);
+    }
+
+    /// A number greater than every earlier one.
+    pub fn tick(&mut self) -> u64 {
+        self.tick = self.now.0.max(self.tick + 1);
+        self.tick
+    }
+
+    pub fn find_queue(&self, name: &str) -> Option<usize> {
+        self.queue_numbers.get(name).copied()
+    }
+
+    pub fn open_queue(&mut self, name: &str) -> usize {
+        self.find_queue(name).unwrap_or_else(|| {
+            self.queue_numbers.insert(name.into(), self.queues.len());
+            self.queues.push(Queue { name: name.into(), ..Queue::default() });
+            self.queues.len() - 1
+        })
+    }
+
+    pub fn submit(&mut self, submission: Submission) -> Admission {
+        let Submission { queue, priority, due, tracked, untyped, max_len, rules, body } =
+            submission;
+        let queue = self.open_queue(&queue);
+        let once = rules.as_ref().and_then(|rules| rules.idempotency.clone());
+        if let Some(&mut first) = once.as_ref().and_then(|(key, _)| self.idempotency.get(key)) {
+            if let Some(first) = self.jobs.get_mut(&first) {
+                first.record.tracked |= tracked;
+            }
+            return Admission::Duplicate(first);
+        }
+        let merges =
+            rules.as_ref().and_then(|rules| self.slots.get(rules.slot.as_ref()?)).is_some();
+        if !merges && max_len.is_some_and(|max_len| self.queues[queue].waiting() >= max_len) {
+            self.full = true;
+            return Admission::Full;
+        }
+
+        let due = match due {
+            Due::Now => self.now,
+            Due::After(delay) => self.now + delay,
+            Due::At(time) => time.max(self.now),
+        };
+        let id = JobId::new();
+        let record = Record {
+            priority,
+            tracked,
+            untyped,
+            simple: true,
+            enqueued_at: self.now,
+            due,
+            body,
+            ..Record::blank(id)
+        };
+        let mut job = Job { record, queue, place: Place::Ready, keys: None };
+        if let Some(rules) = rules {
+            job.adopt(*rules);
+        }
+        if let Some((key, window)) = once {
+            self.idempotency.insert(key, id, self.now + window);
+        }
+        self.admit(job).map_or(Admission::Stored(id), Admission::Duplicate)
+    }
+
+    /// Returns the id of the job that it merged into, if it did.
+    pub fn admit(&mut self, job: Job) -> Option<JobId> {
+        if let Some(slot) = job.slot() {
+            if let Some(&into) = self.slots.get(slot) {
+                self.merge(job, into);
+                return Some(into);
+            }
+            self.slots.insert(slot.clone(), job.record.id);
+        }
+        self.enter(job);
+        None
+    }
+
+    fn merge(&mut self, job: Job, id: JobId) {
+        let Some(into) = self.jobs.get_mut(&id) else { return };
+        // A raw submission gets its rules late, so it can be the earlier call.
+        if job.record.enqueued_at >= into.record.enqueued_at {
+            (into.record.body, into.record.enqueued_at) = (job.record.body, job.record.enqueued_at);
+        }
+        into.record.tracked |= job.record.tracked;
+        for key in job.keys.into_iter().flat_map(|keys| keys.idempotency) {
+            if let Some(first) = self.idempotency.get(&key) {
+                *first = id;
+            }
+            into.keys.get_or_insert_default().idempotency.push(key);
+        }
+    }
+
+    /// Starts a job's wait: for its time, and then for its gates.
+    pub fn enter(&mut self, job: Job) {
+        if job.record.due > self.now {
+            let scheduled = &mut self.queues[job.queue].scheduled;
+            self.wake |= scheduled.first().is_none_or(|(first, _)| job.record.due < *first);
+            scheduled.insert((job.record.due, job.record.id));
+            self.put(job, Place::Scheduled);
+        } else {
+            self.pass(job);
+        }
+    }
+
+    pub fn push_back(&mut self, job: Job, kind: LineKind) {
+        let place = if kind == LineKind::Ordinary { Place::Ready } else { Place::Parked };
+        self.queues[job.queue].line(job.record.priority, kind).push_back(job.record.id);
+        self.wake = true;
+        self.put(job, place);
+    }
+
+    pub fn put(&mut self, job: Job, place: Place) {
+        self.jobs.insert(job.record.id, Job { place, ..job });
+    }
+
+    /// Ends a job that has been taken out of `jobs`.
+    pub fn remove(&mut self, job: &mut Job) {
+        self.close_slot(job);
+        self.release_gates(job, 0);
+    }
+
+    pub fn cancel(&mut self, mut job: Job) {
+        self.remove(&mut job);
+        for key in job.keys.iter().flat_map(|keys| &keys.idempotency) {
+            if self.idempotency.get(key).is_some_and(|id| *id == job.record.id) {
+                self.idempotency.remove(key);
+            }
+        }
+        if job.record.tracked {
+            self.keep_result(job.record.id, Ending::Cancelled);
+        }
+    }
+
+    pub fn bury(&mut self, mut job: Job) {
+        self.release_gates(&mut job, 0);
+        let number = self.tick();
+        self.queues[job.queue].dead.insert(number, job.record.id);
+        if job.record.tracked {
+            self.hints.push(Topic::end_of(job.record.id));
+        }
+        self.put(job, Place::Dead(number));
+    }
+
+    pub fn keep_result(&mut self, id: JobId, ending: Ending) {
+        self.results.insert(id, ending, self.now + self.keep_results);
+        self.hints.push(Topic::end_of(id));
+    }
+
+    pub fn close_slot(&mut self, job: &Job) {
+        if let Some(slot) = job.slot().filter(|slot| self.slots.get(*slot) == Some(&job.record.id))
+        {
+            self.slots.remove(slot);
+        }
+    }
+
+    pub fn made_room(&mut self) {
+        if std::mem::take(&mut self.full) {
+            self.hints.push(Topic::ROOM);
+        }
+    }
+}
+
+impl Job {
+    pub fn adopt(&mut self, rules: Rules) {
+        let keys = self.keys.get_or_insert_default();
+        keys.idempotency.extend(rules.idempotency.map(|(key, _)| key));
+        (keys.slot, keys.gates) = (rules.slot, rules.gates);
+        self.record.simple = keys.gates.is_empty();
+    }
+
+    pub fn slot(&self) -> Option<&Key> {
+        self.keys.as_ref()?.slot.as_ref()
+    }
+}

@@ -1,0 +1,239 @@
+//! The Redis backend: each transition is one script of `valir-lua`.
+
+mod commit;
+mod enqueue;
+mod exchange;
+mod format;
+mod inspect;
+mod lane;
+mod link;
+mod listener;
+mod options;
+mod request;
+mod server;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use redis::Value;
+use tokio::sync::Notify;
+
+pub use self::options::RedisOptions;
+use self::{
+    commit::GroupCommit,
+    lane::Lanes,
+    link::{Deadline, Link},
+    listener::Listener,
+    request::{Request, Script, reply},
+    server::Server,
+};
+use super::{
+    Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId, Patience,
+    Renewal, Roster, Settings, Settlement, Steps, Term, Topic, Want, Watch,
+};
+use crate::model::{Admission, Error, JobId, QueueStats, Record, Submission, micros};
+
+#[derive(Clone)]
+pub(crate) struct Redis(Arc<Client>);
+
+/// One set of connections to a namespace.
+struct Client {
+    server: Arc<Server>,
+    settings: Settings,
+    /// Starts every key, and holds the hash tag.
+    prefix: String,
+    link: Link,
+    /// Connections for blocking waits that are not in one now.
+    idle_links: Mutex<Vec<Link>>,
+    lanes: Lanes,
+    commit: GroupCommit,
+    listener: Arc<Listener>,
+}
+
+impl Redis {
+    /// Connects on first use.
+    pub fn new(url: &str, options: &RedisOptions, settings: Settings) -> Result<Self, Error> {
+        let prefix = format::prefix(&settings.namespace);
+        let server = Arc::new(Server::new(url, options, &prefix)?);
+        let listener = Arc::new(Listener::new(server.clone(), format!("{prefix}hints")));
+        Ok(Self::over(server, settings, prefix, listener))
+    }
+
+    fn over(
+        server: Arc<Server>,
+        settings: Settings,
+        prefix: String,
+        listener: Arc<Listener>,
+    ) -> Self {
+        Self(Arc::new(Client {
+            link: Link::new(server.clone()),
+            idle_links: Mutex::default(),
+            lanes: Lanes::new(settings.retry_for),
+            commit: GroupCommit::default(),
+            server,
+            settings,
+            prefix,
+            listener,
+        }))
+    }
+
+    /// Fails if the server cannot be reached or is unsuitable.
+    pub async fn check(&self) -> Result<(), Error> {
+        self.0.read(Request::command(redis::cmd("PING"))).await.map(drop)
+    }
+}
+
+impl Client {
+    fn script(&self, script: &'static Script) -> Request {
+        Request::script(script, &self.prefix)
+    }
+
+    fn deadline(&self, patience: Patience) -> Deadline {
+        match patience {
+            Patience::Brief => Deadline::after(self.settings.retry_for),
+            Patience::Endless => Deadline::NEVER,
+        }
+    }
+
+    /// Sends a request that is harmless to repeat.
+    async fn read(&self, request: Request) -> Result<Value, Error> {
+        self.link.send(&request, self.deadline(Patience::Brief)).await
+    }
+
+    /// Calls a script that must take effect once.
+    async fn write(
+        &self,
+        script: &'static Script,
+        deadline: Deadline,
+        arguments: impl FnOnce(&mut Request),
+    ) -> Result<Value, Error> {
+        let mut request = self.script(script);
+        let lane = self.lanes.take(&mut request);
+        arguments(&mut request);
+        let reply = self.link.send(&request, deadline).await?;
+        self.lanes.give_back(lane);
+        Ok(reply)
+    }
+
+    fn result_ttl(&self) -> u64 {
+        micros(self.settings.keep_results).div_ceil(1000)
+    }
+}
+
+#[async_trait]
+impl Backend for Redis {
+    async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error> {
+        commit::submit(&self.0, jobs).await
+    }
+
+    async fn exchange(
+        &self,
+        settlements: &[Settlement],
+        want: Option<&Want>,
+        patience: Patience,
+    ) -> Result<Exchanged, Error> {
+        self.0.exchange(settlements, want, patience).await
+    }
+
+    async fn claim_when_ready(
+        &self,
+        want: &Want,
+        at_most: Option<Duration>,
+        interrupt: &Notify,
+    ) -> Result<Claimed, Error> {
+        self.0.claim_when_ready(want, at_most, interrupt).await
+    }
+
+    async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
+        self.0.renew(leases, term).await
+    }
+
+    async fn checkpoint(
+        &self,
+        lease: &LeaseId,
+        id: JobId,
+        what: Checkpoint,
+    ) -> Result<bool, Error> {
+        let deadline = self.0.deadline(Patience::Brief);
+        let held = self.0.write(&request::CHECKPOINT, deadline, |request| {
+            request.arg(format::handle(lease)).id(id);
+            if let Checkpoint::Notes(notes) = what {
+                request.arg(notes.stored());
+            }
+        });
+        reply(held.await?)
+    }
+
+    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error> {
+        let verb = match amendment {
+            Amendment::Cancel => "cancel",
+            Amendment::Delete => "delete",
+            Amendment::Retry => "retry",
+        };
+        let applied = self.0.write(&request::AMEND, self.0.deadline(Patience::Brief), |request| {
+            request.arg(self.0.result_ttl()).arg(verb).id(id);
+        });
+        reply(applied.await?)
+    }
+
+    async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
+        self.0.look_up(id).await
+    }
+
+    async fn ending(&self, id: JobId) -> Result<Ending, Error> {
+        self.0.ending(id).await
+    }
+
+    async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
+        self.0.stats(queue).await
+    }
+
+    async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
+        let done = self.0.write(&request::FLOW, self.0.deadline(Patience::Brief), |request| {
+            request.arg(queue).arg(if flow == Flow::Paused { "pause" } else { "resume" });
+        });
+        done.await.map(drop)
+    }
+
+    async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error> {
+        let step = self.0.write(&request::PURGE, self.0.deadline(Patience::Brief), |request| {
+            request.arg(self.0.result_ttl()).arg(queue);
+        });
+        let [a, b, c, d, left] =
+            request::bytes(step.await?)?.try_into().map_err(|_| request::garbled())?;
+        Ok((u32::from_le_bytes([a, b, c, d]).into(), left == 1))
+    }
+
+    async fn dead(
+        &self,
+        queue: &str,
+        cursor: Option<u64>,
+    ) -> Result<(Vec<Record>, Option<u64>), Error> {
+        self.0.dead(queue, cursor).await
+    }
+
+    async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error> {
+        let mut request = self.0.script(&request::DECLARE);
+        request.arg(worker).arg(format::write_steps(steps)).arg(micros(ttl));
+        let (version, declared): (u64, Vec<Value>) = reply(self.0.read(request).await?)?;
+        let declared = declared.into_iter().filter_map(|steps| request::bytes(steps).ok());
+        Ok(Roster {
+            version,
+            steps: declared.flat_map(|steps| format::read_steps(&steps)).collect(),
+        })
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        self.0.listener.watch(topic)
+    }
+
+    fn detached(self: Arc<Self>) -> Arc<dyn Backend> {
+        let Client { server, settings, prefix, listener, .. } = &*self.0;
+        Arc::new(Self::over(server.clone(), settings.clone(), prefix.clone(), listener.clone()))
+    }
+
+    fn is_durable(&self) -> bool {
+        true
+    }
+}

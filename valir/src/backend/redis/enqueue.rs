@@ -1,0 +1,145 @@
+//! Turns submissions into one call of the enqueue script, packing the plain ones.
+
+use std::collections::HashMap;
+
+use super::{
+    Client,
+    format::{self, LARGEST_PACK, PACK, PACK_BYTES},
+    link::Deadline,
+    request::{self, Request},
+};
+use crate::model::{Admission, Block, Due, Error, JobId, Submission, micros};
+
+/// A large body that no script adopts disappears after this long.
+const STAGED_MS: u64 = 10 * 60 * 1000;
+const FULL: JobId = JobId::from_bytes([0; 16]);
+
+impl Client {
+    pub(super) async fn enqueue(
+        &self,
+        jobs: &[Submission],
+        deadline: Deadline,
+    ) -> Result<Vec<Admission>, Error> {
+        let mut ids = vec![FULL; jobs.len()];
+        let write = |request: &mut Request| self.write_jobs(request, jobs, &mut ids);
+        let refused = request::bytes(self.write(&request::ENQUEUE, deadline, write).await?)?;
+
+        let mut refused = format::read_entries(&refused);
+        let instead: HashMap<_, _> =
+            std::iter::from_fn(|| refused.next().zip(refused.next())).collect();
+        let admission = |id| match instead.get(&id) {
+            None => Admission::Stored(id),
+            Some(&FULL) => Admission::Full,
+            Some(&first) => Admission::Duplicate(first),
+        };
+        Ok(ids.into_iter().map(admission).collect())
+    }
+
+    fn write_jobs(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
+        request.allow_time_for(jobs.iter().map(|job| job.body.stored().len()).sum());
+        self.stage_large_bodies(request, jobs, ids);
+
+        // Order matters only within a line, so gathering each line's jobs makes for fuller packs.
+        let mut placed: Vec<_> = jobs.iter().zip(ids).collect();
+        let can_reorder = jobs.iter().all(is_packable);
+        if can_reorder && !jobs.is_sorted_by_key(line) {
+            placed.sort_by_key(|(job, _)| line(job));
+        }
+        let mut record = Vec::new();
+        for run in placed.chunk_by_mut(|(a, _), (b, _)| share_a_head(a, b)) {
+            match run {
+                [(job, id)] if !is_packable(job) => write_job(request, job, id, &mut record),
+                _ => write_run(request, run, &mut record),
+            }
+        }
+    }
+
+    fn stage_large_bodies(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
+        request.arg(jobs.iter().filter(|job| format::is_large(job)).count());
+        for (job, id) in jobs.iter().zip(ids).filter(|(job, _)| format::is_large(job)) {
+            *id = JobId::new();
+            let mut stage = redis::cmd("SET");
+            // NX: a resend must not put a TTL back on a body that was adopted.
+            stage.arg(format::job_key(&self.prefix, "body:", *id)).arg(job.body.stored());
+            stage.arg("NX").arg("PX").arg(STAGED_MS);
+            request.id(*id).staged.push(stage);
+        }
+    }
+}
+
+fn is_packable(job: &Submission) -> bool {
+    job.is_plain() && !format::is_large(job)
+}
+
+fn line(job: &Submission) -> (&str, i8) {
+    (&job.queue, job.priority)
+}
+
+fn share_a_head(a: &Submission, b: &Submission) -> bool {
+    is_packable(a)
+        && is_packable(b)
+        && line(a) == line(b)
+        && (a.tracked, a.untyped) == (b.tracked, b.untyped)
+}
+
+fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, record: &mut Vec<u8>) {
+    record.clear();
+    format::write_head(record, job);
+    if !format::is_large(job) {
+        *id = JobId::new();
+        record.extend_from_slice(job.body.stored());
+    }
+    let (delay, not_before) = match job.due {
+        Due::Now => (0, 0),
+        Due::After(delay) => (micros(delay), 0),
+        Due::At(time) => (0, time.0),
+    };
+    request.arg("job").id(*id).arg(&record[..]).arg(delay).arg(not_before);
+    match job.max_len {
+        Some(max_len) => request.arg(max_len),
+        None => request.arg("-1"),
+    };
+}
+
+/// Plain jobs with one head, in as few entries as the bounds of a pack allow.
+fn write_run(
+    request: &mut Request,
+    mut run: &mut [(&Submission, &mut JobId)],
+    record: &mut Vec<u8>,
+) {
+    let (first, jobs) = (run[0].0, run.len());
+    let mut packs = Vec::new();
+    while !run.is_empty() {
+        let mut bytes = 0;
+        let fits = |(job, _): &&(&Submission, _)| {
+            bytes += job.body.stored().len();
+            bytes <= PACK_BYTES
+        };
+        let size = run.iter().take(LARGEST_PACK).take_while(fits).count();
+        packs.extend(run.split_off_mut(..size));
+    }
+
+    request
+        .arg("run")
+        .arg(&*first.queue)
+        .arg(first.priority)
+        .arg(jobs - packs.len())
+        .arg(packs.len());
+    for pack in packs {
+        record.clear();
+        format::write_head(record, first);
+        let entry = if let [(job, id)] = pack {
+            record.extend_from_slice(job.body.stored());
+            **id = JobId::new();
+            **id
+        } else {
+            let block = Block::new(pack.len().try_into().unwrap_or(0));
+            for (index, (job, id)) in (0..).zip(pack) {
+                format::put_short(record, job.body.stored());
+                **id = block.id(index);
+            }
+            block.id(PACK)
+        };
+        request.id(entry).arg(&record[..]);
+    }
+}

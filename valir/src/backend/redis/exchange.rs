@@ -1,0 +1,223 @@
+//! Settling, claiming and renewing.
+
+use std::{future::pending, pin::pin, time::Duration};
+
+use bytes::Buf;
+use redis::Value;
+use tokio::{sync::Notify, time::sleep};
+
+use super::{
+    Client,
+    format::{self, Records},
+    link::{Deadline, Link},
+    request::{self, Request, bytes, garbled, list, reply, tuple},
+};
+use crate::{
+    backend::{
+        Claimed, Disposal, Exchanged, Lease, LeaseId, Names, Patience, Renewal, Settlement, Term,
+        Want, claim::CLAIM_BYTES,
+    },
+    model::{Error, JobId, micros},
+};
+
+/// Wake-ups are hints, so an idle worker also claims this often.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+impl Client {
+    pub(super) async fn exchange(
+        &self,
+        settlements: &[Settlement],
+        want: Option<&Want>,
+        patience: Patience,
+    ) -> Result<Exchanged, Error> {
+        let write = |request: &mut Request| self.write_exchange(request, settlements, want);
+        let reply = self.write(&request::EXCHANGE, self.deadline(patience), write).await?;
+        self.read_exchange(reply, want, patience).await
+    }
+
+    /// The claim is sent behind the blocking wait, so Redis runs it the moment there is work.
+    /// The wait is only ever on markers, and a lost reply is replayed, so no job depends on it.
+    pub(super) async fn claim_when_ready(
+        &self,
+        want: &Want,
+        at_most: Option<Duration>,
+        interrupt: &Notify,
+    ) -> Result<Claimed, Error> {
+        let mut request = self.script(&request::EXCHANGE);
+        let lane = self.lanes.take(&mut request);
+        self.write_exchange(&mut request, &[], Some(want));
+
+        let own_marker = [self.prefix.as_bytes(), b"poke:", &lane.id].concat();
+        let mut wait = redis::cmd("BZPOPMIN");
+        wait.arg(&own_marker);
+        for queue in &want.queues {
+            wait.arg([&self.prefix, "wake:", &queue.queue].concat());
+        }
+        wait.arg(LONGEST_WAIT.as_secs());
+        request.wait = Some(wait);
+        request.timeout += LONGEST_WAIT;
+
+        // Redis times a blocking command to 100 ms at best, so the time is kept here.
+        let poke = async {
+            let timer = async {
+                match at_most.filter(|at_most| *at_most < LONGEST_WAIT * 2) {
+                    Some(at_most) => sleep(at_most).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                () = timer => {}
+                () = interrupt.notified() => {}
+            }
+            let mut poke = self.script(&request::POKE);
+            poke.arg(&own_marker);
+            let _the_wait_ends_anyway = self.read(poke).await;
+            pending().await
+        };
+        let link = self.idle_links.lock().pop().unwrap_or_else(|| Link::new(self.server.clone()));
+        let reply = tokio::select! {
+            biased;
+            reply = link.send(&request, Deadline::NEVER) => reply?,
+            never = pin!(poke) => never,
+        };
+        self.idle_links.lock().push(link);
+        self.lanes.give_back(lane);
+        Ok(self.read_exchange(reply, Some(want), Patience::Endless).await?.claimed)
+    }
+
+    pub(super) async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
+        let mut request = self.script(&request::RENEW);
+        request.arg(micros(self.settings.lease)).arg(micros(term.duration()));
+        for lease in leases {
+            request.arg(format::handle(lease));
+        }
+        // A connection that has gone silent must be replaced while the leases still hold.
+        request.timeout =
+            request.timeout.min((term.duration() / 4).max(Duration::from_millis(100)));
+        let patience = if term.is_kept() { Patience::Endless } else { Patience::Brief };
+
+        let replies = list(self.link.send(&request, self.deadline(patience)).await?)?;
+        let mut renewal = Renewal::default();
+        for (lease, reply) in leases.iter().zip(replies) {
+            match reply {
+                Value::BulkString(ids) => {
+                    renewal
+                        .cancelled
+                        .extend(format::read_entries(&ids).map(|id| (lease.token, id)));
+                }
+                _ => renewal.lost.push(lease.token),
+            }
+        }
+        Ok(renewal)
+    }
+
+    fn write_exchange(
+        &self,
+        request: &mut Request,
+        settlements: &[Settlement],
+        want: Option<&Want>,
+    ) {
+        let arguments = |settlement: &Settlement| {
+            4 + 5 * settlement.others.len() + 2 * settlement.outputs.len()
+        };
+        request.arg(self.result_ttl()).arg(micros(self.settings.lease));
+        request.arg(settlements.iter().map(arguments).sum::<usize>());
+        for settlement in settlements {
+            write_settlement(request, settlement);
+        }
+        let Some(want) = want else { return };
+        request.arg(want.room).arg(CLAIM_BYTES).arg(micros(want.term.duration()));
+        request.arg(u8::from(want.term.is_kept())).arg(want.queues.len());
+        for queue in &want.queues {
+            request.arg(&*queue.queue).arg(queue.room);
+            match &queue.parked {
+                Names::All => request.arg("-1"),
+                Names::Only(names) => request.arg(names.len()).arg(names),
+            };
+        }
+    }
+
+    async fn read_exchange(
+        &self,
+        value: Value,
+        want: Option<&Want>,
+        patience: Patience,
+    ) -> Result<Exchanged, Error> {
+        let [summary, lost, parked, leases] = tuple(value)?;
+        let token = |handle| Ok(format::read_handle(&bytes(handle)?).ok_or_else(garbled)?.0);
+        let lost = list(lost)?.into_iter().map(token).collect::<Result<_, Error>>()?;
+        let mut claimed = read_summary(&bytes(summary)?).ok_or_else(garbled)?;
+        let Some(want) = want else { return Ok(Exchanged { lost, claimed }) };
+
+        let queue_named = |name: &[u8]| {
+            let wanted = want.queues.iter().find(|wanted| wanted.queue.as_bytes() == name);
+            wanted.map(|wanted| wanted.queue.clone()).ok_or_else(garbled)
+        };
+        for pair in list(parked)? {
+            let [queue, name] = tuple(pair)?;
+            claimed.parked.push((queue_named(&bytes(queue)?)?, reply(name)?));
+        }
+        for lease in list(leases)? {
+            let [handle, entries, stored] = tuple(lease)?;
+            let (handle, entries) = (bytes(handle)?, bytes(entries)?);
+            let (token, queue) = format::read_handle(&handle).ok_or_else(garbled)?;
+            let mut records = Records::default();
+            for (entry, stored) in format::read_entries(&entries).zip(list(stored)?) {
+                records.add(entry, bytes(stored).unwrap_or_default());
+            }
+            claimed.leases.push(Lease {
+                id: LeaseId { token, kept: want.term.is_kept(), queue: queue_named(queue)? },
+                records: self.with_bodies(records, patience).await?,
+            });
+        }
+        Ok(Exchanged { lost, claimed })
+    }
+}
+
+fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
+    let more = summary.try_get_u8().ok()? == 1;
+    let next_due = summary.try_get_i64_le().ok()?.try_into().ok().map(Duration::from_micros);
+    let roster_version = summary.try_get_u64_le().ok()?;
+    let missing = summary.try_get_u32_le().ok()?;
+    if missing > 0 {
+        tracing::error!(missing, "skipped jobs whose records something else deleted from Redis");
+    }
+    Some(Claimed { more, next_due, roster_version, ..Claimed::default() })
+}
+
+fn write_settlement(request: &mut Request, settlement: &Settlement) {
+    request.arg(format::handle(&settlement.lease)).arg(format::write_entries(&settlement.done));
+    request.arg(settlement.others.len());
+    for (id, disposal) in &settlement.others {
+        write_disposal(request, *id, disposal);
+    }
+    request.arg(settlement.outputs.len());
+    let mut stored = Vec::new();
+    for (id, output) in &settlement.outputs {
+        stored.clear();
+        format::put_short(&mut stored, output.codec.as_bytes());
+        stored.extend_from_slice(&output.bytes);
+        request.id(*id).arg(&stored).allow_time_for(stored.len());
+    }
+}
+
+/// A verb, the id, a value, the attempts used and the notes.
+fn write_disposal(request: &mut Request, id: JobId, disposal: &Disposal) {
+    match disposal {
+        Disposal::Done => request.arg("done").id(id).arg("").arg("").arg(""),
+        Disposal::Retry { delay, attempts, notes } => {
+            request.arg("retry").id(id).arg(micros(*delay)).arg(attempts).arg(notes.stored())
+        }
+        Disposal::Bury { attempts, notes } => {
+            request.arg("bury").id(id).arg("").arg(attempts).arg(notes.stored())
+        }
+        Disposal::HandBack { notes } => {
+            let notes = notes.as_ref().map(|notes| notes.stored());
+            request.arg("back").id(id).arg("").arg("").arg(notes.unwrap_or_default())
+        }
+        Disposal::Park { name } => request.arg("park").id(id).arg(name).arg("").arg(""),
+        Disposal::Adopt(rules) => {
+            request.arg("adopt").id(id).arg(format::write_rules(rules)).arg("").arg("")
+        }
+    };
+}

@@ -1,0 +1,117 @@
+//! Reading jobs and queues.
+
+use redis::Value;
+
+use super::{
+    Client,
+    format::{self, Records},
+    request::{self, Request, bytes, garbled, list, reply, tuple},
+};
+use crate::{
+    backend::{DEAD_PAGE, Ending, Found, Patience, claim::CLAIM_BYTES},
+    model::{Body, Error, JobId, JobStatus, Output, QueueStats, Record},
+};
+
+impl Client {
+    pub(super) async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
+        let mut request = self.script(&request::LOOK_UP);
+        request.id(id);
+        let found = self.read(request).await?;
+        if found == Value::Nil {
+            return Ok(None);
+        }
+        let [state, stored] = tuple(found)?;
+        let status = match &bytes(state)?[..] {
+            b"ready" => JobStatus::Ready,
+            b"parked" => JobStatus::Unhandled,
+            b"scheduled" => JobStatus::Scheduled,
+            b"held" => JobStatus::Held,
+            b"running" => JobStatus::Running,
+            b"dead" => JobStatus::Dead,
+            _ => return Err(garbled()),
+        };
+        let stored = bytes(stored)?;
+        let queue = format::read_queue(id, &stored).ok_or_else(garbled)?;
+        let mut records = Records::default();
+        records.add(id, stored);
+        let record = self.with_bodies(records, Patience::Brief).await?.pop();
+        Ok(record.map(|record| Found { record, queue, status }))
+    }
+
+    pub(super) async fn ending(&self, id: JobId) -> Result<Ending, Error> {
+        let mut request = self.script(&request::ENDING);
+        request.id(id);
+        match &bytes(self.read(request).await?)?[..] {
+            b"live" => return Ok(Ending::NotYet),
+            b"dead" => return Ok(Ending::Dead),
+            _ => {}
+        }
+        // A result may be large, so it is read without Lua.
+        let mut get = redis::cmd("GET");
+        get.arg(format::job_key(&self.prefix, "result:", id));
+        let result = bytes(self.read(Request::command(get)).await?).unwrap_or_default();
+        Ok(match &result[..] {
+            [] => Ending::Unknown,
+            [b'C'] => Ending::Cancelled,
+            [b'M', into @ ..] => {
+                Ending::Merged(format::read_entries(into).next().ok_or_else(garbled)?)
+            }
+            [b'S', low, high, rest @ ..] => {
+                let split = rest.split_at_checked(u16::from_le_bytes([*low, *high]).into());
+                let (codec, bytes) = split.ok_or_else(garbled)?;
+                Ending::Succeeded(Output {
+                    codec: String::from_utf8_lossy(codec).into(),
+                    bytes: bytes.into(),
+                })
+            }
+            _ => return Err(garbled()),
+        })
+    }
+
+    pub(super) async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
+        let mut request = self.script(&request::STATS);
+        request.arg(queue);
+        let (ready, unhandled, scheduled, held, running, dead, paused) =
+            reply(self.read(request).await?)?;
+        Ok(QueueStats { ready, unhandled, scheduled, held, running, dead, paused })
+    }
+
+    pub(super) async fn dead(
+        &self,
+        queue: &str,
+        cursor: Option<u64>,
+    ) -> Result<(Vec<Record>, Option<u64>), Error> {
+        let mut request = self.script(&request::DEAD);
+        let below = cursor.map_or_else(|| "+inf".into(), |cursor| format!("({cursor}"));
+        request.arg(queue).arg(below).arg(DEAD_PAGE).arg(CLAIM_BYTES);
+        let [next, page] = tuple(self.read(request).await?)?;
+        let mut records = Records::default();
+        for letter in list(page)? {
+            let [id, stored] = tuple(letter)?;
+            let id = format::read_entries(&bytes(id)?).next().ok_or_else(garbled)?;
+            records.add(id, bytes(stored)?);
+        }
+        Ok((self.with_bodies(records, Patience::Brief).await?, reply(next)?))
+    }
+
+    /// Fetches the bodies that have keys of their own.
+    pub(super) async fn with_bodies(
+        &self,
+        records: Records,
+        patience: Patience,
+    ) -> Result<Vec<Record>, Error> {
+        let Records { mut all, large } = records;
+        if large.is_empty() {
+            return Ok(all);
+        }
+        let mut get = redis::cmd("MGET");
+        for &index in &large {
+            get.arg(format::job_key(&self.prefix, "body:", all[index].id));
+        }
+        let bodies = self.link.send(&Request::command(get), self.deadline(patience)).await?;
+        for (index, body) in large.into_iter().zip(list(bodies)?) {
+            all[index].body = Body::from_stored(bytes(body).unwrap_or_default().into());
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,45 @@
+//! Lanes, which make writes safe to resend. `lua/include/lane.lua` is the other half.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::request::Request;
+use crate::model::{micros, unique_number};
+
+/// A receipt must outlive every resend of an enqueue. A worker may resend for longer, but what it
+/// settles has left its lease, so that repeats nothing.
+const SHORTEST_TTL: Duration = Duration::from_secs(30);
+
+/// The lanes that have no call in flight.
+pub(super) struct Lanes {
+    free: Mutex<Vec<Lane>>,
+    ttl_ms: String,
+}
+
+/// It is given back only after a reply. Without one its call may still arrive, and would be
+/// refused if the lane had moved on.
+pub(super) struct Lane {
+    pub id: [u8; 16],
+    calls: u64,
+}
+
+impl Lanes {
+    pub fn new(retry_for: Duration) -> Self {
+        let ttl = SHORTEST_TTL.saturating_add(retry_for.saturating_mul(2));
+        Self { free: Mutex::default(), ttl_ms: (micros(ttl) / 1000).to_string() }
+    }
+
+    /// Puts `request` on a lane, as its next call.
+    pub fn take(&self, request: &mut Request) -> Lane {
+        let new = || Lane { id: unique_number().to_be_bytes(), calls: 0 };
+        let mut lane = self.free.lock().pop().unwrap_or_else(new);
+        lane.calls += 1;
+        request.arg(&lane.id[..]).arg(&lane.calls.to_le_bytes()[..]).arg(&self.ttl_ms);
+        lane
+    }
+
+    pub fn give_back(&self, lane: Lane) {
+        self.free.lock().push(lane);
+    }
+}

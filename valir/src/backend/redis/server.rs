@@ -1,0 +1,150 @@
+//! Which server to talk to, and whether it is fit to hold jobs.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use redis::{
+    AsyncConnectionConfig, ConnectionInfo, InfoDict, IntoConnectionInfo,
+    aio::{MultiplexedConnection, PubSub},
+    io::tcp::TcpSettings,
+};
+
+use super::{RedisOptions, format, link::Fault};
+use crate::model::Error;
+
+const OLDEST_MAJOR_VERSION: u32 = 7;
+
+pub(super) struct Server {
+    client: redis::Client,
+    /// For errors. It holds no credentials.
+    pub address: String,
+    connect_timeout: Duration,
+    meta_key: String,
+    checked: AtomicBool,
+}
+
+impl Server {
+    pub fn new(url: &str, options: &RedisOptions, prefix: &str) -> Result<Self, Error> {
+        let mut info = parse(url)?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        if let Some((user, password)) = &options.credentials {
+            let settings = info.redis_settings().clone().set_username(user).set_password(password);
+            info = info.set_redis_settings(settings);
+        }
+        Ok(Self {
+            address: info.addr().to_string(),
+            client: redis::Client::open(info).map_err(|error| malformed(&error.to_string()))?,
+            connect_timeout: options.connect_timeout,
+            meta_key: format!("{prefix}meta"),
+            checked: AtomicBool::new(false),
+        })
+    }
+
+    /// The first connection also checks the server.
+    pub async fn connect(&self) -> Result<MultiplexedConnection, Fault> {
+        // `Link` times replies itself: the crate's 500 ms would break blocking commands.
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        self.in_time(async {
+            let connecting = self.client.get_multiplexed_async_connection_with_config(&config);
+            let mut connection = connecting.await.map_err(|error| self.fault(&error))?;
+            if !self.checked.load(Ordering::Relaxed) {
+                self.check(&mut connection).await?;
+                self.checked.store(true, Ordering::Relaxed);
+            }
+            Ok(connection)
+        })
+        .await
+    }
+
+    pub async fn subscribe(&self, channel: &str) -> Result<PubSub, Fault> {
+        self.in_time(async {
+            let mut pubsub =
+                self.client.get_async_pubsub().await.map_err(|error| self.fault(&error))?;
+            pubsub.subscribe(channel).await.map_err(|error| self.fault(&error))?;
+            Ok(pubsub)
+        })
+        .await
+    }
+
+    pub fn fault(&self, error: &redis::RedisError) -> Fault {
+        Fault::new(error, &self.address)
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let late = || Fault::Passing(format!("no connection within {:?}", self.connect_timeout));
+        tokio::time::timeout(self.connect_timeout, work).await.map_err(|_| late())?
+    }
+
+    /// Uses `INFO`, since managed services often disable `CONFIG`.
+    async fn check(&self, connection: &mut MultiplexedConnection) -> Result<(), Fault> {
+        let info = redis::cmd("INFO").query_async(connection).await;
+        if let Some(problem) = unsuitable(&info.map_err(|error| self.fault(&error))?) {
+            let problem = format!("Redis at {} {problem}", self.address);
+            return Err(Fault::Lasting(Error::UnsuitableServer(problem)));
+        }
+        let mut read_format = redis::cmd("HGET");
+        let stored = read_format.arg(&self.meta_key).arg("format").query_async(connection).await;
+        match stored.map_err(|error| self.fault(&error))? {
+            Some(found) if found > u32::from(format::VERSION) => {
+                Err(Fault::Lasting(format::newer(found)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unsuitable(info: &InfoDict) -> Option<String> {
+    let field = |name| info.get::<String>(name);
+    let version = field("redis_version").unwrap_or_default();
+    let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    if major.is_some_and(|major| major < OLDEST_MAJOR_VERSION) {
+        return Some(format!(
+            "is version {version}, and Valir needs {OLDEST_MAJOR_VERSION}.0 or later"
+        ));
+    }
+    let mode = field("redis_mode").or_else(|| field("server_mode"));
+    if let Some(mode) = mode.filter(|mode| mode != "standalone") {
+        return Some(format!("runs in {mode} mode, and this URL is for a single server"));
+    }
+    // The `volatile-` policies would delete idempotency keys, results and receipts.
+    field("maxmemory_policy").filter(|policy| policy != "noeviction").map(|policy| {
+        format!("has `maxmemory-policy {policy}`, which can delete jobs; set `maxmemory-policy noeviction`")
+    })
+}
+
+/// No error quotes the URL, which may hold a password.
+fn parse(url: &str) -> Result<ConnectionInfo, Error> {
+    let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    match scheme.as_deref() {
+        Some("redis" | "redis+unix") => {}
+        Some(scheme @ ("rediss" | "redis+cluster" | "redis+sentinel")) => {
+            return Err(Error::Invalid(format!("Valir cannot connect to {scheme}:// URLs yet")));
+        }
+        _ => return Err(malformed("it must start with redis://, redis+unix:// or memory://")),
+    }
+    let parsed = redis::parse_redis_url(url);
+    let misplaced_password = |parsed: &_| url.contains('@') && !has_credentials(parsed);
+    let Some(info) = parsed.and_then(|parsed| parsed.into_connection_info().ok()) else {
+        return Err(malformed(
+            "check the host, port and database number, and percent-encode the password",
+        ));
+    };
+    if scheme.as_deref() == Some("redis") && misplaced_password(&info) {
+        return Err(malformed(
+            "percent-encode the password, or pass it with `RedisOptions::credentials`",
+        ));
+    }
+    Ok(info)
+}
+
+fn has_credentials(info: &ConnectionInfo) -> bool {
+    info.redis_settings().password().or(info.redis_settings().username()).is_some()
+}
+
+fn malformed(hint: &str) -> Error {
+    Error::Invalid(format!(
+        "the Redis URL is malformed, and should be like redis://:password@host:6379/0: {hint}"
+    ))
+}

@@ -1,0 +1,118 @@
+//! Giving jobs back, with what became of them.
+
+use std::time::Duration;
+
+use super::LeaseId;
+use crate::model::{JobId, Notes, Output, Record, Retry, Rules, Verdict};
+
+/// What became of some jobs of one lease. They leave it, and it ends with its last job.
+#[derive(Debug)]
+pub(crate) struct Settlement {
+    pub lease: LeaseId,
+    /// Simple jobs that succeeded, best in the order in which they were claimed.
+    pub done: Vec<JobId>,
+    pub others: Vec<(JobId, Disposal)>,
+    /// What the tracked ones among the jobs that succeeded returned.
+    pub outputs: Vec<(JobId, Output)>,
+}
+
+/// A job that was cancelled while it was leased ends there, unless it succeeded.
+#[derive(Debug)]
+pub(crate) enum Disposal {
+    /// It succeeded.
+    Done,
+    /// It runs again after `delay`.
+    Retry { delay: Duration, attempts: u32, notes: Box<Notes> },
+    /// It goes to the dead letters.
+    Bury { attempts: u32, notes: Box<Notes> },
+    /// It goes back to the front of its queue, as if it had not been claimed.
+    HandBack { notes: Option<Box<Notes>> },
+    /// It is set aside for a worker that knows this name.
+    Park { name: String },
+    /// It came without its type, and now starts over under that type's rules.
+    Adopt(Box<Rules>),
+}
+
+#[derive(Debug)]
+pub(crate) enum Checkpoint {
+    Notes(Box<Notes>),
+    /// The job is about to run with nothing beside it, so a crash is its own doing.
+    Alone,
+}
+
+impl Settlement {
+    pub fn new(lease: LeaseId) -> Self {
+        Self { lease, done: Vec::new(), others: Vec::new(), outputs: Vec::new() }
+    }
+
+    pub fn add(&mut self, fate: Fate) {
+        self.outputs.extend(fate.output.map(|output| (fate.id, output)));
+        match fate.disposal {
+            Some(disposal) => self.others.push((fate.id, disposal)),
+            None => self.done.push(fate.id),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.done.len() + self.others.len()
+    }
+}
+
+/// What became of one job.
+#[derive(Debug)]
+pub(crate) struct Fate {
+    id: JobId,
+    /// `None` for a simple job that succeeded.
+    disposal: Option<Disposal>,
+    output: Option<Output>,
+}
+
+impl Fate {
+    pub fn new(id: JobId, disposal: Disposal) -> Self {
+        Self { id, disposal: Some(disposal), output: None }
+    }
+
+    pub fn hand_back(id: JobId) -> Self {
+        Self::new(id, Disposal::HandBack { notes: None })
+    }
+
+    /// `output` is asked for only if the job is tracked.
+    pub fn success(record: &Record, output: impl FnOnce() -> Output) -> Self {
+        let disposal = (!record.simple).then_some(Disposal::Done);
+        Self { id: record.id, disposal, output: record.tracked.then(output) }
+    }
+
+    /// The attempt failed: the job is retried, snoozed or buried, as `verdict` and `retry` say.
+    pub fn failure(
+        record: &Record,
+        retry: Retry,
+        verdict: Verdict,
+        mut notes: Box<Notes>,
+        error: String,
+    ) -> Self {
+        let attempts = record.attempts.saturating_add(1);
+        if let Verdict::Snooze(delay) = verdict {
+            return Self::new(
+                record.id,
+                Disposal::Retry { delay, attempts: record.attempts, notes },
+            );
+        }
+        notes.add_failure(attempts, error);
+        let disposal = match verdict {
+            _ if attempts >= retry.attempts() => Disposal::Bury { attempts, notes },
+            Verdict::Permanent => Disposal::Bury { attempts, notes },
+            Verdict::RetryIn(delay) => Disposal::Retry { delay, attempts, notes },
+            _ => Disposal::Retry { delay: retry.delay(record.attempts), attempts, notes },
+        };
+        Self::new(record.id, disposal)
+    }
+
+    pub fn disposal(&self) -> Option<&Disposal> {
+        self.disposal.as_ref()
+    }
+
+    /// Whether nothing and nobody waits for it to be stored.
+    pub fn can_wait(&self) -> bool {
+        self.disposal.is_none() && self.output.is_none()
+    }
+}

@@ -1,0 +1,68 @@
+//! Background work for Rust, over Redis.
+//!
+//! Put [`#[job]`](macro@job) on an async function, [enqueue](Valir::enqueue) the struct that it
+//! generates, and a [worker](Valir::worker) finds the function and runs it. Owned parameters
+//! travel with the job; borrowed ones are provided by the worker.
+//!
+//! ```
+//! use valir::{Valir, job};
+//!
+//! struct Mailer;
+//!
+//! #[job(queue = "mail", max_attempts = 5)]
+//! async fn send_welcome(user_id: u64, mailer: &Mailer) -> anyhow::Result<()> {
+//!     println!("welcome, user {user_id}");
+//!     Ok(())
+//! }
+//!
+//! # #[tokio::main] async fn main() -> anyhow::Result<()> {
+//! let valir = Valir::in_memory(); // or Valir::connect("redis://127.0.0.1").await?
+//! valir.enqueue(SendWelcome { user_id: 42 }).await?;
+//!
+//! let worker = valir.worker().state(Mailer).start().await?;
+//! worker.stop().await?;
+//! # Ok(()) }
+//! ```
+
+// Imports point down this list, never up.
+mod worker;
+
+mod run;
+
+mod client;
+
+mod backend;
+
+mod model;
+
+pub use valir_macros::{context, job, scoped};
+
+pub use crate::{
+    backend::redis::RedisOptions,
+    client::{
+        Batch, BatchItem, Builder, Claim, DeadLetters, Enqueue, JobHandle, JobRef, Queue,
+        TrackedBatch, TrackedEnqueue, Valir, WhenFull,
+    },
+    model::{
+        BoxError, Codec, Context, Enqueued, Envelope, Error, Failure, Job, JobDetails, JobError,
+        JobId, JobResult, JobStatus, Json, Outcome, Payload, QueueStats, with_current_context,
+    },
+    run::{JobContext, Middleware, Next, Scope},
+    worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
+};
+
+/// What the macros' output refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use futures_util::future::BoxFuture;
+    pub use inventory;
+    pub use serde;
+
+    pub use crate::{
+        model::{
+            ContextSpec, ContextType, Contexts, JobSpec, Keying, Keys, Location, OnError, Retry,
+            Shared, scope,
+        },
+        run::handler::*,
+    };
+}

@@ -1,0 +1,222 @@
+//! Turning values into bytes and back.
+
+mod check;
+mod explain;
+
+use std::{fmt, marker::PhantomData, sync::Arc};
+
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, DeserializeSeed, Error as _},
+};
+
+use super::{BoxError, Error};
+
+/// A serialization format for payloads, contexts and results.
+///
+/// Every stored value names its codec, and JSON is always readable, so a fleet can change codec
+/// while jobs are waiting. The format must describe itself, as JSON and `MessagePack` do.
+///
+/// ```
+/// use serde::{Serialize, de::DeserializeSeed};
+/// use valir::{BoxError, Codec, Json, Valir};
+///
+/// struct Reversed;
+///
+/// impl Codec for Reversed {
+///     fn name(&self) -> &'static str {
+///         "reversed"
+///     }
+///
+///     fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>, BoxError> {
+///         Ok(Json.encode(value)?.into_iter().rev().collect())
+///     }
+///
+///     fn decode<S, T>(&self, bytes: &[u8], seed: S) -> Result<T, BoxError>
+///     where
+///         S: for<'de> DeserializeSeed<'de, Value = T>,
+///     {
+///         Json.decode(&bytes.iter().rev().copied().collect::<Vec<_>>(), seed)
+///     }
+/// }
+///
+/// let builder = Valir::builder().codec(Reversed);
+/// ```
+pub trait Codec: Send + Sync + 'static {
+    /// The name that is stored with each value. It must never change.
+    fn name(&self) -> &'static str;
+
+    /// Serializes `value`.
+    fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>, BoxError>;
+
+    /// Calls `seed.deserialize` with a deserializer over `bytes`.
+    fn decode<S, T>(&self, bytes: &[u8], seed: S) -> Result<T, BoxError>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>;
+}
+
+/// The default codec.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Json;
+
+impl Codec for Json {
+    fn name(&self) -> &'static str {
+        "json"
+    }
+
+    fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>, BoxError> {
+        Ok(serde_json::to_vec(value)?)
+    }
+
+    fn decode<S, T>(&self, bytes: &[u8], seed: S) -> Result<T, BoxError>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>,
+    {
+        let mut deserializer = serde_json::Deserializer::from_slice(bytes);
+        let value = seed.deserialize(&mut deserializer)?;
+        deserializer.end()?;
+        Ok(value)
+    }
+}
+
+/// What is being encoded or decoded, for errors.
+#[derive(Clone, Copy)]
+pub(crate) enum Part<'a> {
+    Payload(&'a str),
+    Context(&'a str),
+    Result(&'a str),
+    Progress(&'a str),
+    Key(&'a str),
+}
+
+impl fmt::Display for Part<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Payload(job) => write!(f, "the payload of {job:?}"),
+            Self::Context(name) => write!(f, "the context `{name}`"),
+            Self::Result(job) => write!(f, "the result of {job:?}"),
+            Self::Progress(job) => write!(f, "the progress of {job:?}"),
+            Self::Key(job) => write!(f, "the key of {job:?}"),
+        }
+    }
+}
+
+impl Part<'_> {
+    pub fn encode_error(self, cause: impl fmt::Display) -> Error {
+        Error::Encode { what: self.to_string(), cause: cause.to_string() }
+    }
+
+    /// Refuses a value that would not come back as it went in.
+    pub fn check<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
+        check::check(value).map_err(|cause| self.encode_error(cause))
+    }
+}
+
+/// The codec that a client writes with, and all that it reads.
+#[derive(Clone, Default)]
+pub(crate) struct Codecs {
+    /// `None` is JSON, which is called directly.
+    writer: Option<Arc<dyn ErasedCodec>>,
+    readers: Vec<Arc<dyn ErasedCodec>>,
+}
+
+/// JSON is stored under the empty name, which costs a record nothing.
+const JSON: &str = "";
+
+impl Codecs {
+    pub fn write_with(&mut self, codec: impl Codec) {
+        let is_json = codec.name() == Json.name();
+        self.read_with(codec);
+        self.writer = self.readers.last().filter(|_| !is_json).cloned();
+    }
+
+    pub fn read_with(&mut self, codec: impl Codec) {
+        self.readers.push(Arc::new(codec));
+    }
+
+    /// The stored name of the codec that [`Self::encode`] uses.
+    pub fn name(&self) -> &'static str {
+        self.writer.as_ref().map_or(JSON, |codec| codec.stored_name())
+    }
+
+    pub fn encode<T: Serialize + ?Sized>(&self, part: Part, value: &T) -> Result<Vec<u8>, Error> {
+        part.check(value)?;
+        match &self.writer {
+            None => Json.encode(value),
+            Some(codec) => codec.encode_erased(&value),
+        }
+        .map_err(|cause| part.encode_error(cause))
+    }
+
+    pub fn decode<T: DeserializeOwned>(
+        &self,
+        part: Part,
+        codec: &str,
+        bytes: &[u8],
+    ) -> Result<T, Error> {
+        if codec == JSON
+            && let Ok(value) = Json.decode(bytes, PhantomData::<T>)
+        {
+            return Ok(value);
+        }
+        let mut value = None;
+        let read = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
+            value = Some(T::deserialize(deserializer)?);
+            Ok(())
+        };
+        let cause = match self.reader(codec) {
+            None => format!("it was written with the codec {codec:?}, which this process lacks"),
+            Some(codec) => match codec.decode_erased(bytes, read) {
+                Ok(()) => String::new(),
+                Err(error) => {
+                    let cause = explain::explain(codec, bytes, read, &error);
+                    value = None;
+                    cause
+                }
+            },
+        };
+        value.ok_or_else(|| Error::Decode { what: part.to_string(), cause })
+    }
+
+    fn reader(&self, name: &str) -> Option<&dyn ErasedCodec> {
+        if name == JSON {
+            return Some(&Json);
+        }
+        self.readers.iter().find(|codec| codec.stored_name() == name).map(Arc::as_ref)
+    }
+}
+
+/// Deserializes one value of a type that only it knows.
+type Read<'a> =
+    &'a mut dyn FnMut(&mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<()>;
+
+trait ErasedCodec: Send + Sync {
+    fn stored_name(&self) -> &'static str;
+    fn encode_erased(&self, value: &dyn erased_serde::Serialize) -> Result<Vec<u8>, BoxError>;
+    fn decode_erased(&self, bytes: &[u8], read: Read) -> Result<(), BoxError>;
+}
+
+impl<C: Codec> ErasedCodec for C {
+    fn stored_name(&self) -> &'static str {
+        self.name()
+    }
+
+    fn encode_erased(&self, value: &dyn erased_serde::Serialize) -> Result<Vec<u8>, BoxError> {
+        self.encode(value)
+    }
+
+    fn decode_erased(&self, bytes: &[u8], read: Read) -> Result<(), BoxError> {
+        self.decode(bytes, Seed(read))
+    }
+}
+
+struct Seed<'a>(Read<'a>);
+
+impl<'de> DeserializeSeed<'de> for Seed<'_> {
+    type Value = ();
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        (self.0)(&mut <dyn erased_serde::Deserializer>::erase(deserializer))
+            .map_err(D::Error::custom)
+    }
+}

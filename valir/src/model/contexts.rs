@@ -1,0 +1,308 @@
+//! The contexts in scope, and their stored form.
+
+use std::{
+    any::TypeId,
+    borrow::Cow,
+    collections::HashMap,
+    sync::{Arc, LazyLock, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Codecs, Context, ContextSpec, ContextType, Error, Keying, Part, Requirements, Shared, body,
+    keys, limits,
+};
+
+tokio::task_local! {
+    static CURRENT: Contexts;
+}
+
+/// Context types by name and alias.
+static TYPES: LazyLock<HashMap<&str, &ContextType>> = LazyLock::new(|| {
+    let names = |ty: &'static ContextType| {
+        ty.spec.aliases.iter().chain([&ty.spec.name]).map(move |name| (*name, ty))
+    };
+    inventory::iter::<ContextType>().flat_map(names).collect()
+});
+
+static CAPTURE_HOOKS: LazyLock<Vec<fn(&mut Contexts)>> =
+    LazyLock::new(|| inventory::iter::<ContextType>().filter_map(|ty| ty.capture).collect());
+
+/// What each job type's handlers borrow.
+static BORROWED: LazyLock<HashMap<TypeId, Vec<&ContextSpec>>> = LazyLock::new(|| {
+    let mut borrowed = HashMap::<_, Vec<_>>::new();
+    for (job, context) in inventory::iter::<Requirements>().flat_map(|find| (find.0)()) {
+        borrowed.entry(job).or_default().push(context);
+    }
+    borrowed
+});
+
+/// Runs `future` with the contexts that are in scope now, wherever it is polled.
+///
+/// A spawned task starts with no context; this carries it over.
+///
+/// ```
+/// #[valir::context(isolate)]
+/// struct Tenant(u64);
+///
+/// # #[tokio::main] async fn main() {
+/// let task = Tenant(7).sync_scope(|| {
+///     tokio::spawn(valir::with_current_context(async { Tenant::current() }))
+/// });
+/// assert_eq!(task.await.unwrap().unwrap().0, 7);
+/// # }
+/// ```
+pub fn with_current_context<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    Contexts::capture().scope(future)
+}
+
+/// Adds `value` to the contexts that surround `future` when it is first polled.
+pub async fn scope<T: Context, F: Future>(value: T, future: F) -> F::Output {
+    Contexts::current().with(value).scope(future).await
+}
+
+/// An immutable set of contexts, at most one of each type.
+#[derive(Clone, Default)]
+#[doc(hidden)]
+pub struct Contexts(Option<Arc<Set>>);
+
+struct Set {
+    entries: Vec<Entry>,
+    sealed: OnceLock<Vec<u8>>,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Known {
+        spec: &'static ContextSpec,
+        id: TypeId,
+        value: Shared,
+        origin: Origin,
+    },
+    /// Of a type that this process does not link. It is passed on as it came.
+    Foreign(Vec<u8>),
+}
+
+#[derive(Clone)]
+enum Origin {
+    /// Made here; the function appends its stored form.
+    Local(fn(&Shared, &Codecs, Vec<u8>) -> Result<Vec<u8>, Error>),
+    /// Came with a job. Passing on these bytes keeps fields that only newer code knows.
+    Stored(Vec<u8>),
+}
+
+/// One context as stored. A set is these, one after another.
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    name: &'a str,
+    keying: Keying,
+    /// What an `isolate` context adds to keys: the same under every codec.
+    #[serde(borrow)]
+    identity: Cow<'a, str>,
+    codec: &'a str,
+    #[serde(serialize_with = "body::as_bytes")]
+    value: &'a [u8],
+}
+
+impl Contexts {
+    pub fn current() -> Self {
+        CURRENT.try_with(Self::clone).unwrap_or_default()
+    }
+
+    pub fn current_value<T: Context>() -> Option<T> {
+        Self::current().get().cloned()
+    }
+
+    #[must_use]
+    pub fn with<T: Context>(self, value: T) -> Self {
+        let id = TypeId::of::<T>();
+        let others = self.entries().iter().filter(|entry| !entry.is(id)).cloned();
+        let origin = Origin::Local(append_stored::<T>);
+        let entry = Entry::Known { spec: T::SPEC, id, value: Shared::new(value), origin };
+        Self::from_entries(others.chain([entry]).collect())
+    }
+
+    /// Asks `capture` for a `T`, unless there is one already.
+    pub fn fill<T: Context>(&mut self, capture: fn() -> Option<T>) {
+        if self.get::<T>().is_none()
+            && let Some(value) = capture()
+        {
+            *self = self.clone().with(value);
+        }
+    }
+
+    pub fn scope<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, future)
+    }
+
+    pub fn sync_scope<R>(self, work: impl FnOnce() -> R) -> R {
+        CURRENT.sync_scope(self, work)
+    }
+
+    /// What is in scope, and what the `capture` hooks add.
+    pub(crate) fn capture() -> Self {
+        let mut contexts = Self::current();
+        CAPTURE_HOOKS.iter().for_each(|hook| hook(&mut contexts));
+        contexts
+    }
+
+    /// These contexts, with those of `explicit` in place of any of the same type.
+    pub(crate) fn overlaid(self, explicit: &Self) -> Self {
+        if explicit.0.is_none() {
+            return self;
+        }
+        let replaced = |entry: &&Entry| matches!(entry, Entry::Known { id, .. } if explicit.find(*id).is_some());
+        let kept = self.entries().iter().filter(|entry| !replaced(entry));
+        Self::from_entries(kept.chain(explicit.entries()).cloned().collect())
+    }
+
+    pub(crate) fn get<T: ?Sized + 'static>(&self) -> Option<&T> {
+        self.find(TypeId::of::<T>())?.get()
+    }
+
+    pub(crate) fn find(&self, wanted: TypeId) -> Option<&Shared> {
+        self.entries().iter().find_map(|entry| match entry {
+            Entry::Known { id, value, .. } if *id == wanted => Some(value),
+            _ => None,
+        })
+    }
+
+    /// The first context that the job type needs and this set lacks.
+    pub(crate) fn lacking(
+        &self,
+        job: TypeId,
+        declared: &[&'static ContextSpec],
+    ) -> Option<&'static str> {
+        let borrowed = BORROWED.get(&job).map_or(&[][..], Vec::as_slice);
+        let has = |name: &str| self.specs().any(|spec| spec.name == name);
+        declared.iter().chain(borrowed).map(|spec| spec.name).find(|name| !has(name))
+    }
+
+    /// The stored form, which is computed once for a set.
+    pub(crate) fn seal(&self, codecs: &Codecs) -> Result<&[u8], Error> {
+        let Some(set) = &self.0 else { return Ok(&[]) };
+        if let Some(sealed) = set.sealed.get() {
+            return Ok(sealed);
+        }
+        self.check_names()?;
+        let mut sealed = Vec::new();
+        for entry in &set.entries {
+            match entry {
+                Entry::Known { value, origin: Origin::Local(append), .. } => {
+                    sealed = append(value, codecs, sealed)?;
+                }
+                Entry::Known { origin: Origin::Stored(bytes), .. } | Entry::Foreign(bytes) => {
+                    sealed.extend_from_slice(bytes);
+                }
+            }
+        }
+        limits::check_size("the context", sealed.len(), limits::CONTEXT)?;
+        Ok(set.sealed.get_or_init(|| sealed))
+    }
+
+    pub(crate) fn unseal(sealed: &[u8], codecs: &Codecs) -> Result<Self, Error> {
+        if sealed.is_empty() {
+            return Ok(Self::default());
+        }
+        let entry = |(stored, bytes): (Stored, &[u8])| {
+            let Some(ty) = TYPES.get(stored.name) else { return Ok(Entry::Foreign(bytes.into())) };
+            let value = (ty.decode)(codecs, stored.codec, stored.value)?;
+            Ok(Entry::Known {
+                spec: ty.spec,
+                id: ty.id,
+                value,
+                origin: Origin::Stored(bytes.into()),
+            })
+        };
+        each_stored(sealed)
+            .map(|stored| entry(stored?))
+            .collect::<Result<_, _>>()
+            .map(Self::from_entries)
+    }
+
+    fn check_names(&self) -> Result<(), Error> {
+        for (index, spec) in self.specs().enumerate() {
+            if let Some(twin) = self.specs().take(index).find(|twin| twin.name == spec.name) {
+                return Err(Error::Invalid(format!(
+                    "the contexts at {} and {} are both named `{}`; give one a `name = \"…\"`",
+                    twin.location, spec.location, spec.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn from_entries(entries: Vec<Entry>) -> Self {
+        Self(Some(Arc::new(Set { entries, sealed: OnceLock::new() })))
+    }
+
+    fn entries(&self) -> &[Entry] {
+        self.0.as_ref().map_or(&[], |set| &set.entries)
+    }
+
+    fn specs(&self) -> impl Iterator<Item = &'static ContextSpec> {
+        self.entries().iter().filter_map(|entry| match entry {
+            Entry::Known { spec, .. } => Some(*spec),
+            Entry::Foreign(_) => None,
+        })
+    }
+}
+
+impl Entry {
+    fn is(&self, wanted: TypeId) -> bool {
+        matches!(self, Self::Known { id, .. } if *id == wanted)
+    }
+}
+
+/// What the sealed contexts add to a key: each `isolate` one's name and identity, by name.
+pub(super) fn isolation(sealed: &[u8]) -> Result<Vec<(&str, Cow<'_, str>)>, Error> {
+    let mut isolation = Vec::new();
+    for stored in each_stored(sealed) {
+        let (stored, _) = stored?;
+        match stored.keying {
+            Keying::Isolate => isolation.push((stored.name, stored.identity)),
+            Keying::Shared => {}
+            Keying::Undecided => {
+                return Err(Error::UndecidedContext { context: stored.name.into() });
+            }
+        }
+    }
+    isolation.sort_unstable();
+    Ok(isolation)
+}
+
+/// Each context of a sealed set, with the bytes that it takes up.
+fn each_stored(mut rest: &[u8]) -> impl Iterator<Item = Result<(Stored<'_>, &[u8]), Error>> {
+    std::iter::from_fn(move || {
+        let bytes = Some(std::mem::take(&mut rest)).filter(|bytes| !bytes.is_empty())?;
+        Some(match postcard::take_from_bytes(bytes) {
+            Ok((stored, after)) => {
+                rest = after;
+                Ok((stored, &bytes[..bytes.len() - after.len()]))
+            }
+            Err(_) => {
+                Err(Error::Decode { what: "the context".into(), cause: "it is damaged".into() })
+            }
+        })
+    })
+}
+
+fn append_stored<T: Context>(
+    value: &Shared,
+    codecs: &Codecs,
+    sealed: Vec<u8>,
+) -> Result<Vec<u8>, Error> {
+    /// Identities are part of every key, so they are kept short.
+    const LONGEST_IDENTITY: usize = 64;
+
+    let Some(value) = value.get::<T>() else { return Ok(sealed) };
+    let ContextSpec { name, keying, .. } = *T::SPEC;
+    let part = Part::Context(name);
+    let identity = match keying {
+        Keying::Isolate => keys::canonical(part, value, LONGEST_IDENTITY)?.into(),
+        Keying::Shared | Keying::Undecided => "".into(),
+    };
+    let value = &codecs.encode(part, value)?;
+    Ok(body::append(&Stored { name, keying, identity, codec: codecs.name(), value }, sealed))
+}

@@ -1,0 +1,131 @@
+//! Keys, and the rules that hang on them: idempotency, merging and gates.
+
+use std::{fmt::Write as _, time::Duration};
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::{Error, Part, contexts, limits};
+
+/// Text that names one window, slot or gate in a namespace.
+pub(crate) type Key = String;
+
+/// Everything about a job that depends on other jobs. A plain job has none.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Rules {
+    /// Later submissions with this key get this job's id, for this long.
+    pub idempotency: Option<(Key, Duration)>,
+    /// Until this job is claimed, later submissions with this key merge into it.
+    pub slot: Option<Key>,
+    /// In the order in which they are passed. Every job uses one order, so none deadlocks.
+    pub gates: Vec<Gate>,
+}
+
+/// Some permits and a line. A job joins when it is due, and is ready once it has a permit.
+#[derive(Debug, Clone)]
+pub(crate) struct Gate {
+    pub key: Key,
+    pub permits: u32,
+    pub hold: Hold,
+}
+
+/// When a permit returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hold {
+    /// When the job succeeds, dies or is cancelled. It is kept between retries.
+    UntilEnd,
+}
+
+/// The keys that a job's type computes from its payload. The code that `#[job]` generates fills
+/// this in.
+#[derive(Default)]
+#[doc(hidden)]
+pub struct Keys {
+    job: &'static str,
+    serial: Option<(Option<&'static str>, String)>,
+    unique: Option<String>,
+}
+
+impl Keys {
+    pub(crate) fn new(job: &'static str) -> Self {
+        Self { job, ..Self::default() }
+    }
+
+    pub fn serial<K: Serialize + ?Sized>(
+        &mut self,
+        line: Option<&'static str>,
+        key: &K,
+    ) -> Result<(), Error> {
+        self.serial = Some((line, self.text(key)?));
+        Ok(())
+    }
+
+    pub fn unique<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Error> {
+        self.unique = Some(self.text(key)?);
+        Ok(())
+    }
+
+    fn text<K: Serialize + ?Sized>(&self, key: &K) -> Result<String, Error> {
+        canonical(Part::Key(self.job), key, limits::KEY)
+    }
+
+    /// The gates and the slot of a job with these keys, under its sealed contexts.
+    pub(crate) fn rules(&self, contexts: &[u8]) -> Result<Rules, Error> {
+        let line = |key| Gate { key, permits: 1, hold: Hold::UntilEnd };
+        let mut rules = Rules::default();
+        match &self.serial {
+            Some((Some(name), text)) => rules.gates.push(line(key("line", name, text, contexts)?)),
+            Some((None, text)) => rules.gates.push(line(key("serial", self.job, text, contexts)?)),
+            None => {}
+        }
+        if let Some(text) = &self.unique {
+            let key = key("unique", self.job, text, contexts)?;
+            // A merged job keeps its place in line, so only jobs of the same line may merge.
+            let mut slot = key.clone();
+            rules.gates.iter().for_each(|gate| push_part(&mut slot, &gate.key));
+            rules.slot = Some(slot);
+            rules.gates.push(line(key));
+        }
+        Ok(rules)
+    }
+}
+
+pub(crate) fn idempotency_key(job: &str, text: &str, contexts: &[u8]) -> Result<Key, Error> {
+    limits::check_key("the idempotency key", text)?;
+    key("once", job, text, contexts)
+}
+
+fn key(kind: &str, owner: &str, text: &str, contexts: &[u8]) -> Result<Key, Error> {
+    let mut key = String::with_capacity(kind.len() + owner.len() + text.len() + 16);
+    key.push_str(kind);
+    push_part(&mut key, owner);
+    push_part(&mut key, text);
+    for (name, identity) in contexts::isolation(contexts)? {
+        push_part(&mut key, name);
+        push_part(&mut key, &identity);
+    }
+    Ok(key)
+}
+
+/// Each part carries its length, so that no text in one can pass for another.
+fn push_part(key: &mut Key, part: &str) {
+    let _infallible = write!(key, ":{}:{part}", part.len());
+}
+
+/// JSON with its objects sorted, so that equal values give equal text; hashed past `limit` bytes.
+pub(super) fn canonical<T: Serialize + ?Sized>(
+    part: Part,
+    value: &T,
+    limit: usize,
+) -> Result<String, Error> {
+    part.check(value)?;
+    let mut text = serde_json::to_string(value).map_err(|error| part.encode_error(error))?;
+    // Numbers beyond 64 bits do not fit a `Value`; such keys keep the order they were written in.
+    if text.contains('{')
+        && let Ok(mut tree) = serde_json::to_value(value)
+    {
+        tree.sort_all_objects();
+        text = tree.to_string();
+    }
+    Ok(if text.len() > limit { format!("#{:x}", Sha256::digest(text)) } else { text })
+}

@@ -1,0 +1,178 @@
+//! A stored job, as a backend hands it out.
+
+use std::{
+    fmt,
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{Body, Codecs, Error, JobId, Part, Timestamp, body, limits};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Record {
+    pub id: JobId,
+    pub priority: i8,
+    pub tracked: bool,
+    /// See [`Submission::untyped`](super::Submission::untyped).
+    pub untyped: bool,
+    /// Whether ending it takes nothing but deleting it.
+    pub simple: bool,
+    /// Attempts used so far.
+    pub attempts: u32,
+    pub crashes: Crashes,
+    pub enqueued_at: Timestamp,
+    pub due: Timestamp,
+    pub notes: Option<Box<Notes>>,
+    pub body: Body,
+}
+
+impl Record {
+    pub fn blank(id: JobId) -> Self {
+        Self {
+            id,
+            priority: 0,
+            tracked: false,
+            untyped: false,
+            simple: false,
+            attempts: 0,
+            crashes: Crashes::default(),
+            enqueued_at: Timestamp::default(),
+            due: Timestamp::default(),
+            notes: None,
+            body: Body::default(),
+        }
+    }
+}
+
+/// How often a job's lease expired.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Crashes {
+    pub total: u8,
+    /// Rises with each crash up to [`Self::SUSPECT`], and then only with crashes of runs that had
+    /// their worker to themselves. A run that ends clears it.
+    pub suspicion: u8,
+}
+
+impl Crashes {
+    /// From here on, the job runs alone.
+    pub const SUSPECT: u8 = 3;
+    /// Here it is dead-lettered.
+    pub const GUILTY: u8 = 5;
+}
+
+/// What earlier runs left for later ones. Only workers read it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    pub failures: Vec<Failure>,
+    /// The steps of the chain that have succeeded.
+    pub done: Vec<String>,
+    /// What one of those steps returned.
+    pub output: Option<Output>,
+    /// What `save_progress` was given.
+    pub progress: Option<Output>,
+}
+
+/// An encoded value that a run produced. No bytes at all stand for `()`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub codec: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Output {
+    pub fn encode<T: Serialize + ?Sized>(
+        codecs: &Codecs,
+        part: Part,
+        value: &T,
+        limit: usize,
+    ) -> Result<Self, Error> {
+        let bytes = codecs.encode(part, value)?;
+        limits::check_size(part, bytes.len(), limit)?;
+        Ok(Self { codec: codecs.name().into(), bytes })
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, codecs: &Codecs, part: Part) -> Result<T, Error> {
+        codecs.decode(part, &self.codec, if self.bytes.is_empty() { b"null" } else { &self.bytes })
+    }
+}
+
+impl Notes {
+    pub fn add_failure(&mut self, attempt: u32, mut error: String) {
+        error.truncate(error.floor_char_boundary(limits::ERROR_TEXT));
+        self.failures.push(Failure { attempt, error });
+        self.failures.drain(..self.failures.len().saturating_sub(limits::FAILURES));
+    }
+
+    pub fn stored(&self) -> Vec<u8> {
+        body::append(self, Vec::new())
+    }
+}
+
+/// One failed attempt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Which attempt it was. The first is 1.
+    pub attempt: u32,
+    /// The error and its sources, cut at 8 KiB.
+    pub error: String,
+}
+
+/// A job without its type: what the raw layer gives to a consumer.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The job's id.
+    pub id: JobId,
+    /// The job's stored name.
+    pub name: String,
+    /// The queue that it is in.
+    pub queue: String,
+    /// The encoded payload.
+    pub payload: Vec<u8>,
+    /// Attempts used so far: 0 during the first run.
+    pub attempts: u32,
+    /// Attempts after which it is dead-lettered.
+    pub max_attempts: u32,
+    /// When it was enqueued, on the server's clock.
+    pub created_at: SystemTime,
+    /// How long the claim lasts unless it is extended. Zero if the job was only looked up.
+    pub lease: Duration,
+    /// The key that it was enqueued with.
+    pub idempotency_key: Option<String>,
+    /// Higher runs first.
+    pub priority: i8,
+}
+
+impl Envelope {
+    pub(crate) fn new(record: &Record, queue: &str, lease: Duration) -> Self {
+        let head = record.body.head();
+        Self {
+            id: record.id,
+            name: head.name.into(),
+            queue: queue.into(),
+            payload: record.body.payload().into(),
+            attempts: record.attempts,
+            max_attempts: head.retry.attempts(),
+            created_at: record.enqueued_at.into(),
+            lease,
+            idempotency_key: head.idempotency_key.map(Into::into),
+            priority: record.priority,
+        }
+    }
+}
+
+/// Leaves out the payload and the key, which do not belong in logs.
+impl fmt::Debug for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .field("queue", &self.queue)
+            .field("attempts", &self.attempts)
+            .field("max_attempts", &self.max_attempts)
+            .field("priority", &self.priority)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,24 @@
+//! One run of one job: what a handler is given, the chain that it is part of, and what wraps it.
+
+mod attempt;
+mod chain;
+#[doc(hidden)]
+pub mod handler;
+mod holding;
+mod job_context;
+mod middleware;
+mod registry;
+mod scope;
+mod wiring;
+
+pub use job_context::JobContext;
+pub use middleware::{Middleware, Next};
+pub use scope::Scope;
+
+pub(crate) use attempt::{Ended, attempt, run_in_process};
+pub(crate) use chain::{Plan, Work};
+pub(crate) use holding::{Holding, Host};
+pub(crate) use job_context::Started;
+pub(crate) use middleware::{Layer, layers};
+pub(crate) use registry::{RawHandler, Registry};
+pub(crate) use wiring::{State, Wiring};

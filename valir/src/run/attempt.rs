@@ -1,0 +1,164 @@
+//! Runs a job once, under its timeout, and decides what becomes of it.
+
+use std::{
+    future::{pending, poll_fn},
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::{Pin, pin},
+    sync::atomic::Ordering,
+    task::Poll,
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use tokio::time::{Instant, sleep_until};
+use tracing::{Instrument, Span};
+
+use super::{JobContext, Next, Plan};
+use crate::{
+    backend::{Disposal, Fate},
+    model::{Contexts, Error, JobError, Outcome, Verdict},
+};
+
+/// A run that takes longer than this is logged.
+const LONG_RUN: Duration = Duration::from_mins(5);
+
+/// How a queued job's run ended.
+pub(crate) enum Ended {
+    Normally(Fate),
+    /// The worker's shutdown cut it short.
+    Interrupted(Fate),
+}
+
+struct Failed {
+    verdict: Verdict,
+    report: String,
+}
+
+/// `start` is when the run is taken to have begun.
+pub(crate) async fn attempt(job: JobContext, plan: &Plan, start: Instant) -> Ended {
+    let span = span(&job);
+    let ended = match supervised(&job, plan, start, &span).await {
+        Ok(()) => {
+            tracing::debug!(parent: &span, "the job succeeded");
+            Ended::Normally(Fate::success(&job.0.record, || job.take_output()))
+        }
+        Err(failed) => after_failure(&job, failed, &span),
+    };
+    // Scoped services are dropped here, and their `Drop` is the user's code.
+    if catch_unwind(AssertUnwindSafe(|| drop(job))).is_err() {
+        tracing::error!(parent: &span, "a scoped service panicked while it was dropped");
+    }
+    ended
+}
+
+/// The one run of `invoke` or `submit`.
+pub(crate) async fn run_in_process(job: &JobContext, plan: &Plan) -> Result<(), Error> {
+    let span = span(job);
+    supervised(job, plan, Instant::now(), &span).await.map_err(|Failed { report, .. }| {
+        if job.host().aborting.is_cancelled() {
+            return Error::Stopped;
+        }
+        tracing::warn!(parent: &span, error = report, "the run failed");
+        Error::Failed { name: job.name().into(), error: report }
+    })
+}
+
+fn span(job: &JobContext) -> Span {
+    tracing::info_span!(
+        "job",
+        job.name = job.name(),
+        job.id = %job.id(),
+        job.queue = job.queue(),
+        job.attempt = job.attempt(),
+        worker = job.worker_id(),
+    )
+}
+
+fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Span) -> Ended {
+    if job.was_stopped() && !matches!(verdict, Verdict::Snooze(_)) {
+        tracing::info!(parent: span, "the worker is stopping, so the job is handed back");
+        return Ended::Interrupted(Fate::new(
+            job.id(),
+            Disposal::HandBack { notes: Some(job.notes()) },
+        ));
+    }
+    let fate = Fate::failure(&job.0.record, job.retry(), verdict, job.notes(), report.clone());
+    match (verdict, fate.disposal()) {
+        (Verdict::Snooze(delay), _) => tracing::debug!(parent: span, ?delay, "the job snoozed"),
+        (_, Some(Disposal::Retry { delay, .. })) => {
+            tracing::warn!(parent: span, error = report, retry_in = ?delay, "the job failed");
+        }
+        _ => tracing::error!(parent: span, error = report, "the job failed and is a dead letter"),
+    }
+    Ended::Normally(fate)
+}
+
+/// Everything that is the user's code runs in here, so no panic gets out.
+async fn supervised(
+    job: &JobContext,
+    plan: &Plan,
+    start: Instant,
+    span: &Span,
+) -> Result<(), Failed> {
+    let failed = |error: JobError| Failed { verdict: error.verdict(), report: error.report() };
+    let run = async {
+        let contexts = rehydrate(job).map_err(|error| failed(error.into()))?;
+        let next = Next { job, layers: &job.host().layers, work: &plan.work };
+        let mut run = pin!(contexts.scope(next.run()));
+        // Most runs never wait, and need no timers.
+        let outcome = match poll_fn(|cx| Poll::Ready(run.as_mut().poll(cx))).await {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => Box::pin(watch(job, run, plan.timeout(), start)).await,
+        };
+        outcome.map_err(failed)
+    };
+    let caught = AssertUnwindSafe(run).catch_unwind().instrument(span.clone()).await;
+    caught.unwrap_or_else(|panic| Err(failed(JobError::from_panic(&*panic))))
+}
+
+fn rehydrate(job: &JobContext) -> Result<Contexts, Error> {
+    if let Some(contexts) = job.0.contexts.get() {
+        return Ok(contexts.clone());
+    }
+    let sealed = job.body().head().contexts;
+    if sealed.is_empty() {
+        return Ok(Contexts::default());
+    }
+    let contexts = Contexts::unseal(sealed, job.codecs())?;
+    Ok(job.0.contexts.get_or_init(|| contexts).clone())
+}
+
+/// Waits for a run until it ends, times out, or is aborted by a shutdown.
+async fn watch(
+    job: &JobContext,
+    mut run: Pin<&mut (dyn Future<Output = Outcome> + Send)>,
+    timeout: Option<Duration>,
+    start: Instant,
+) -> Outcome {
+    let overdue = async {
+        if timeout.is_none_or(|timeout| timeout > LONG_RUN) {
+            sleep_until(start + LONG_RUN).await;
+            tracing::warn!("the job has been running for {LONG_RUN:?}");
+        }
+        match timeout.and_then(|timeout| start.checked_add(timeout)) {
+            Some(deadline) => sleep_until(deadline).await,
+            None => pending().await,
+        }
+    };
+    let interruption = tokio::select! {
+        biased;
+        outcome = &mut run => return outcome,
+        () = overdue => JobError::new(format!("timed out after {:?}", timeout.unwrap_or_default())),
+        () = job.host().aborting.cancelled() => Error::Stopped.into(),
+    };
+    job.0.holding.cancel(job.id());
+
+    // A thread cannot be aborted. It keeps the slot and the lease until it returns.
+    let on_thread = || job.0.on_thread.load(Ordering::Relaxed);
+    let finished = poll_fn(|cx| match on_thread().then(|| run.as_mut().poll(cx)) {
+        Some(Poll::Ready(outcome)) => Poll::Ready(outcome.is_ok()),
+        Some(Poll::Pending) if on_thread() => Poll::Pending,
+        _ => Poll::Ready(false),
+    });
+    if finished.await { Ok(()) } else { Err(interruption) }
+}

@@ -1,0 +1,168 @@
+//! What a run does once middleware lets it: a chain of handlers, a raw handler, or a closure.
+
+use std::{panic::AssertUnwindSafe, sync::atomic::Ordering, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
+
+use super::{
+    JobContext, Scope,
+    handler::{Call, Handler, JobType, Step},
+    wiring::Source,
+};
+use crate::model::{Envelope, Error, JobError, OnError, Outcome, Retry, Verdict};
+
+/// How this worker runs the jobs of one name.
+pub(crate) struct Plan {
+    /// `None` for a raw handler or a closure.
+    pub job: Option<JobType>,
+    pub work: Work,
+}
+
+pub(crate) enum Work {
+    Chain(Chain),
+    Raw(RawCall),
+    /// Taken by the run.
+    Closure(Mutex<Option<Closure>>),
+}
+
+pub(crate) type RawCall =
+    Box<dyn Fn(Envelope, JobContext) -> BoxFuture<'static, Outcome> + Send + Sync>;
+type Closure = Box<dyn FnOnce(Scope) -> BoxFuture<'static, Outcome> + Send>;
+
+pub(crate) struct Chain {
+    pub links: Vec<Link>,
+    pub on_error: OnError,
+}
+
+pub(crate) struct Link {
+    pub handler: &'static Handler,
+    sources: Vec<Source>,
+    needs_services: bool,
+}
+
+impl Plan {
+    pub fn retry(&self) -> &'static Retry {
+        self.job.map_or(&Retry::UNSET, |job| &job.spec.retry)
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.job?.spec.timeout
+    }
+
+    /// Whether it needs a thread of the blocking pool.
+    pub fn blocks(&self) -> bool {
+        matches!(&self.work, Work::Chain(chain) if chain.links.iter().any(|link| matches!(link.handler.call, Call::Blocking(_))))
+    }
+}
+
+impl Work {
+    pub(super) async fn run(&self, job: &JobContext) -> Outcome {
+        match self {
+            Self::Chain(chain) => match &chain.links[..] {
+                [only] => only.run(job).await,
+                _ => chain.run(job).await,
+            },
+            Self::Raw(call) => {
+                let lease = job.host().valir.config().store.lease;
+                call(Envelope::new(&job.0.record, job.queue(), lease), job.clone()).await
+            }
+            Self::Closure(closure) => {
+                let closure = closure.lock().take().ok_or(Error::Stopped)?;
+                closure(job.scope()).await
+            }
+        }
+    }
+}
+
+impl Chain {
+    async fn run(&self, job: &JobContext) -> Outcome {
+        let earlier = job.0.record.notes.as_ref().map_or(&[][..], |notes| &notes.done);
+        let mut failures = Vec::new();
+        for link in
+            self.links.iter().filter(|link| !earlier.iter().any(|done| done == link.handler.name))
+        {
+            // A blocking step cannot be aborted, but the steps after it need not start.
+            if job.0.holding.is_cancelled(job.id()) {
+                failures
+                    .push(StepFailed { step: link.handler.name, error: Error::Cancelled.into() });
+                break;
+            }
+            let outcome = AssertUnwindSafe(link.run(job)).catch_unwind().await;
+            match outcome.unwrap_or_else(|panic| Err(JobError::from_panic(&*panic))) {
+                Ok(()) => job.0.ledger.lock().done.push(link.handler.name),
+                Err(error) => {
+                    failures.push(StepFailed { step: link.handler.name, error });
+                    if self.on_error == OnError::Stop {
+                        break;
+                    }
+                }
+            }
+        }
+        combine(failures)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{step}: {error}")]
+struct StepFailed {
+    step: &'static str,
+    #[source]
+    error: JobError,
+}
+
+/// The job is retried if any step wants that, and not before every step is ready for it.
+fn combine(mut failures: Vec<StepFailed>) -> Outcome {
+    let verdicts = failures.iter().map(|failure| failure.error.verdict());
+    let Some(verdict) = verdicts.reduce(|a, b| match (a, b) {
+        (Verdict::Snooze(a), Verdict::Snooze(b)) => Verdict::Snooze(a.max(b)),
+        (Verdict::Permanent, Verdict::Permanent) => Verdict::Permanent,
+        (Verdict::RetryIn(a) | Verdict::Snooze(a), Verdict::RetryIn(b) | Verdict::Snooze(b)) => {
+            Verdict::RetryIn(a.max(b))
+        }
+        (Verdict::RetryIn(delay) | Verdict::Snooze(delay), _)
+        | (_, Verdict::RetryIn(delay) | Verdict::Snooze(delay)) => Verdict::RetryIn(delay),
+        _ => Verdict::Retry,
+    }) else {
+        return Ok(());
+    };
+    if failures.len() == 1 {
+        return Err(JobError::ruled(verdict, Box::new(failures.remove(0))));
+    }
+    let reports: Vec<_> =
+        failures.iter().map(|it| format!("{}: {}", it.step, it.error.report())).collect();
+    Err(JobError::ruled(verdict, reports.join("; ").into()))
+}
+
+impl Link {
+    pub fn new(handler: &'static Handler, sources: Vec<Source>) -> Self {
+        Self { handler, needs_services: sources.iter().any(Source::is_scoped), sources }
+    }
+
+    async fn run(&self, job: &JobContext) -> Outcome {
+        if self.needs_services {
+            for source in &self.sources {
+                source.prepare(job).await?;
+            }
+        }
+        match self.handler.call {
+            Call::Async(call) => call(Step { job, sources: &self.sources }).await,
+            Call::Blocking(call) => Box::pin(self.run_on_thread(job, call)).await,
+        }
+    }
+
+    async fn run_on_thread(&self, job: &JobContext, call: fn(Step) -> Outcome) -> Outcome {
+        let (own, sources, span) = (job.clone(), self.sources.clone(), tracing::Span::current());
+        let contexts = crate::model::Contexts::current();
+        job.0.on_thread.store(true, Ordering::Relaxed);
+        let thread = tokio::task::spawn_blocking(move || {
+            span.in_scope(|| contexts.sync_scope(|| call(Step { job: &own, sources: &sources })))
+        });
+        let joined = thread.await;
+        job.0.on_thread.store(false, Ordering::Relaxed);
+        joined.unwrap_or_else(|error| match error.try_into_panic() {
+            Ok(panic) => Err(JobError::from_panic(&*panic)),
+            Err(_) => Err(Error::Stopped.into()),
+        })
+    }
+}

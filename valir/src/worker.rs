@@ -1,0 +1,25 @@
+//! Claiming, slots, lease keeping and shutdown.
+//!
+//! One task, the dispatcher, talks to the backend. It puts what it claims on the board, from which
+//! long-lived slot tasks take jobs and to which they return their fates. The keeper renews leases
+//! from a thread of its own.
+
+mod admission;
+mod board;
+mod builder;
+mod closures;
+mod dispatcher;
+mod handle;
+mod keeper;
+mod ledger;
+mod life;
+mod pace;
+mod signals;
+mod slot;
+mod solitude;
+mod trip;
+
+pub use builder::WorkerBuilder;
+pub use closures::{Completion, Submit};
+pub use handle::Worker;
+pub use life::Shutdown;

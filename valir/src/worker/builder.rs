@@ -1,0 +1,266 @@
+//! Setting up a worker, and starting it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZero,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Shutdown, Worker, admission::Admission, board::Limits, closures::Closures,
+    dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
+    trip::Courier,
+};
+use crate::{
+    client::Valir,
+    model::{Envelope, Error, Location, Shared, limits, unique_number},
+    run::{
+        Host, JobContext, Layer, Middleware, RawHandler, Registry, State, Wiring,
+        handler::{Returned, Type},
+        layers,
+    },
+};
+
+impl Valir {
+    /// Sets up a worker for every `#[job]` that is linked into the program.
+    pub fn worker(&self) -> WorkerBuilder {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        WorkerBuilder {
+            valir: self.clone(),
+            name: "worker".into(),
+            states: Vec::new(),
+            raw: Vec::new(),
+            middleware: Vec::new(),
+            queues: None,
+            limits: Limits { concurrency: 100, blocking: cores },
+            queue_limits: BTreeMap::new(),
+            shutdown_timeout: Duration::from_secs(25),
+            drains: !self.backend().is_durable(),
+        }
+    }
+}
+
+/// Sets up a [`Worker`].
+///
+/// ```
+/// use valir::{Valir, job};
+///
+/// struct Db;
+///
+/// #[job(queue = "bulk")]
+/// async fn reindex(db: &Db) {}
+///
+/// # #[tokio::main] async fn main() -> Result<(), valir::Error> {
+/// # let valir = Valir::in_memory();
+/// let worker = valir.worker().state(Db).queue_concurrency("bulk", 4).start().await?;
+/// worker.stop().await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "the worker does nothing until `run` or `start` is awaited"]
+pub struct WorkerBuilder {
+    valir: Valir,
+    name: String,
+    states: Vec<State>,
+    raw: Vec<RawHandler>,
+    middleware: Vec<Arc<dyn Layer>>,
+    queues: Option<BTreeSet<String>>,
+    limits: Limits,
+    queue_limits: BTreeMap<String, usize>,
+    shutdown_timeout: Duration,
+    drains: bool,
+}
+
+impl WorkerBuilder {
+    /// Provides `&T` parameters.
+    #[track_caller]
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.push(State {
+            ty: Type::of::<T>(),
+            value: Shared::new(value),
+            location: Location::caller(),
+        });
+        self
+    }
+
+    /// Provides `&T` parameters from an `Arc` that the caller may keep a clone of.
+    /// `T` can be a trait object: `.shared_state::<dyn Mail>(Arc::new(Smtp))`.
+    #[track_caller]
+    pub fn shared_state<T: ?Sized + Send + Sync + 'static>(mut self, value: Arc<T>) -> Self {
+        let value = Shared::from_arc(value);
+        self.states.push(State { ty: Type::of::<T>(), value, location: Location::caller() });
+        self
+    }
+
+    /// Serves these queues, in turns. The default is every queue that a linked job names, and
+    /// `"default"` if there is a raw handler. Only the jobs of served queues need their state.
+    pub fn queues(mut self, queues: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.queues = Some(queues.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Serves no queue: the worker is only for [`invoke`](Worker::invoke) and
+    /// [`submit`](Worker::submit).
+    pub fn without_queues(mut self) -> Self {
+        self.queues = Some(BTreeSet::new());
+        self
+    }
+
+    /// The most jobs that run at once. The default is 100.
+    pub fn concurrency(mut self, jobs: usize) -> Self {
+        self.limits.concurrency = jobs;
+        self
+    }
+
+    /// The most jobs of one queue that run at once on this worker. By default one queue may take
+    /// all of [`concurrency`](Self::concurrency) while the others have no work.
+    pub fn queue_concurrency(mut self, queue: impl Into<String>, jobs: usize) -> Self {
+        self.queue_limits.insert(queue.into(), jobs);
+        self
+    }
+
+    /// The most `blocking` jobs that run at once. The default is the number of cores.
+    pub fn blocking_concurrency(mut self, jobs: usize) -> Self {
+        self.limits.blocking = jobs;
+        self
+    }
+
+    /// How long [`stop`](Worker::stop) may take. The default is 25 seconds, inside the 30 that
+    /// Kubernetes gives. Its last second at most is for handing back the jobs that are aborted.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Whether [`stop`](Worker::stop) also runs the jobs that are ready. The default is off on
+    /// Redis, where they wait for another worker, and on in memory, where they cannot.
+    pub fn drain_on_shutdown(mut self, drains: bool) -> Self {
+        self.drains = drains;
+        self
+    }
+
+    /// Wraps every run. The first one added is the outermost.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.middleware.push(Arc::new(middleware));
+        self
+    }
+
+    /// Labels the worker in logs. It routes nothing, and need not be unique.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Handles jobs by a name that is known only at run time. The handler returns `()` or a
+    /// `Result<(), E>`.
+    #[track_caller]
+    pub fn handle_raw<F, Fut>(mut self, name: impl Into<String>, handler: F) -> Self
+    where
+        F: Fn(Envelope, JobContext) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output: Returned<Output = ()>> + Send + 'static,
+    {
+        let call = Box::new(move |envelope, job| {
+            handler(envelope, job).map(Returned::into_result).boxed()
+        });
+        self.raw.push(RawHandler { name: name.into(), call, location: Location::caller() });
+        self
+    }
+
+    /// Runs until SIGINT or SIGTERM, then [stops](Worker::stop). A second signal aborts at once.
+    pub async fn run(self) -> Result<Shutdown, Error> {
+        let mut signals = Signals::listen()?;
+        let worker = self.start().await?;
+        let on_signals = async {
+            signals.next().await;
+            worker.stop.cancel();
+            signals.next().await;
+            worker.host.aborting.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            stopped = worker.stopped() => stopped,
+            never = on_signals => never,
+        }
+    }
+
+    /// Checks that every handler has what it borrows, and starts working in the background.
+    ///
+    /// Fails with [`Error::Startup`], which lists every problem with its file and line.
+    pub async fn start(self) -> Result<Worker, Error> {
+        let mut problems = Vec::new();
+        let wiring = Wiring::new(&self.valir, self.states, &mut problems);
+        let registry = Arc::new(Registry::discover(&wiring, self.raw, self.queues, &mut problems));
+        check_settings(&registry.queues, self.limits, &self.queue_limits, &mut problems);
+        let mut seen = BTreeSet::new();
+        problems.retain(|problem| seen.insert(problem.clone()));
+        if !problems.is_empty() {
+            return Err(Error::Startup(problems));
+        }
+
+        let host = Arc::new(Host {
+            valir: self.valir,
+            id: format!("{}-{:012x}", self.name, unique_number() % (1 << 48)),
+            wiring,
+            layers: layers(self.middleware),
+            stopping: CancellationToken::new(),
+            aborting: CancellationToken::new(),
+        });
+        let (keeper, keeping) = Keeper::start(host.clone())?;
+        let courier =
+            Arc::new(Courier { host: host.clone(), keeper, steps: registry.steps.clone() });
+        let admission = Admission::new(registry.clone(), courier.declare().await?);
+        let floor = Floor::new(self.limits);
+        let mut dispatcher = Dispatcher::new(floor.clone(), courier.clone(), admission);
+        for queue in &registry.queues {
+            dispatcher.serve(queue, self.queue_limits.get(queue).copied().unwrap_or(usize::MAX));
+        }
+
+        let closures = Closures::new(host.clone(), self.limits.concurrency);
+        let (stop, (report, reported)) = (CancellationToken::new(), watch::channel(None));
+        let life = Life {
+            host: host.clone(),
+            floor,
+            courier,
+            closures: closures.clone(),
+            queues: registry.queues.iter().cloned().collect(),
+            stop: stop.clone(),
+            timeout: self.shutdown_timeout,
+            drains: self.drains,
+            report,
+            _keeper: keeping,
+        };
+        tracing::info!(worker = host.id, queues = ?registry.queues, "the worker has started");
+        tokio::spawn(life.live(dispatcher));
+        Ok(Worker { host, registry, closures, stop, report: reported })
+    }
+}
+
+fn check_settings(
+    queues: &BTreeSet<String>,
+    limits: Limits,
+    queue_limits: &BTreeMap<String, usize>,
+    problems: &mut Vec<String>,
+) {
+    let bad_name = |queue: &String| limits::check_name("a queue's name", queue).err();
+    problems.extend(queues.iter().filter_map(bad_name).map(|error| error.to_string()));
+    for (setting, jobs) in
+        [("concurrency", limits.concurrency), ("blocking_concurrency", limits.blocking)]
+    {
+        if jobs == 0 {
+            problems.push(format!("`{setting}` must be at least 1"));
+        }
+    }
+    for (queue, &jobs) in queue_limits {
+        if jobs == 0 {
+            problems.push(format!("`queue_concurrency` of {queue:?} must be at least 1"));
+        } else if !queues.contains(queue) {
+            problems.push(format!(
+                "`queue_concurrency` names {queue:?}, but the worker serves {queues:?}"
+            ));
+        }
+    }
+}

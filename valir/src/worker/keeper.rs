@@ -1,0 +1,124 @@
+//! Keeps a worker's leases alive, and passes on what the store says about them.
+
+use std::{
+    future::pending,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    backend::{Steps, Term, Topic, background},
+    model::Error,
+    run::{Holding, Host},
+};
+
+pub(super) struct Keeper {
+    host: Arc<Host>,
+    state: Mutex<State>,
+    look_now: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Weak, so that only what the worker really holds is renewed.
+    holdings: Vec<Weak<Holding>>,
+    last_hint: Option<Instant>,
+    /// What to keep declaring, once there is a roster to be on or to prune.
+    steps: Option<Steps>,
+}
+
+impl Keeper {
+    /// On the background thread, which no handler can block. A store in this process has no
+    /// leases to lose, and its keeper must follow the application's clock.
+    pub fn start(host: Arc<Host>) -> Result<(Arc<Self>, AbortOnDropHandle<()>), Error> {
+        let runtime = match host.valir.backend().is_durable() {
+            true => background::runtime()?.clone(),
+            false => tokio::runtime::Handle::current(),
+        };
+        let keeper = Arc::new(Self { host, state: Mutex::default(), look_now: Notify::new() });
+        let task = runtime.spawn(keeper.clone().keep());
+        Ok((keeper, AbortOnDropHandle::new(task)))
+    }
+
+    /// `asked_at` is when the claim that brought this lease was sent.
+    pub fn hold(&self, holding: &Arc<Holding>, asked_at: Instant) {
+        let mut state = self.state.lock();
+        if state.holdings.len() == state.holdings.capacity() {
+            state.holdings.retain(|holding| holding.strong_count() > 0);
+            let live = state.holdings.len();
+            state.holdings.reserve(live);
+        }
+        state.holdings.push(Arc::downgrade(holding));
+        // That hint may have been about one of these jobs.
+        if state.last_hint.is_some_and(|hint| hint >= asked_at) {
+            self.look_now.notify_one();
+        }
+    }
+
+    pub fn keep_declaring(&self, steps: Option<Steps>) {
+        self.state.lock().steps = steps;
+    }
+
+    async fn keep(self: Arc<Self>) {
+        let backend = self.host.valir.detached();
+        let lease = self.host.valir.config().store.lease;
+        let mut cancellations = backend.watch(Topic::CANCEL);
+        let renewing = async {
+            loop {
+                let period = async {
+                    if backend.is_durable() { sleep(lease / 3).await } else { pending().await }
+                };
+                tokio::select! {
+                    () = period => {}
+                    () = self.look_now.notified() => {}
+                    () = cancellations.hinted() => self.state.lock().last_hint = Some(Instant::now()),
+                }
+                if let Err(error) = self.renew(Term::Kept(lease)).await {
+                    tracing::error!(worker = self.host.id, %error, "cannot renew leases");
+                }
+            }
+        };
+        let declaring = async {
+            while backend.is_durable() {
+                sleep(lease / 3).await;
+                let steps = self.state.lock().steps.clone();
+                if let Some(steps) = steps {
+                    let _tried_again_soon = backend.declare(&self.host.id, &steps, lease).await;
+                }
+            }
+        };
+        tokio::join!(renewing, declaring);
+    }
+
+    async fn renew(&self, term: Term) -> Result<(), Error> {
+        let mut holdings: Vec<_> =
+            self.state.lock().holdings.iter().filter_map(Weak::upgrade).collect();
+        holdings.sort_by_key(|holding| holding.token());
+        let leases: Vec<_> = holdings.iter().filter_map(|holding| holding.lease.clone()).collect();
+        if leases.is_empty() {
+            return Ok(());
+        }
+        let renewal = self.host.valir.detached().renew(&leases, term).await?;
+        let find = |token| {
+            holdings.binary_search_by_key(&token, |it| it.token()).ok().map(|at| &holdings[at])
+        };
+        for (token, id) in renewal.cancelled {
+            find(token).inspect(|holding| holding.cancel(id));
+        }
+        for holding in renewal.lost.into_iter().filter_map(find).filter(|holding| holding.lose()) {
+            let queue = holding.lease.as_ref().map(|lease| &*lease.queue);
+            tracing::warn!(
+                worker = self.host.id,
+                queue,
+                "a lease was lost, so its jobs are cancelled here"
+            );
+        }
+        Ok(())
+    }
+}

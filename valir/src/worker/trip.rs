@@ -1,0 +1,160 @@
+//! One round trip to the backend, which a worker repeats until it gets through.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+
+use super::{keeper::Keeper, ledger::Posting};
+use crate::{
+    backend::{Backend, Checkpoint, Claimed, Patience, Roster, Steps, Term, Want},
+    model::{Error, JobId, Record},
+    run::{Holding, Host},
+};
+
+/// The pause after an error that resending did not cure.
+const AFTER_ERROR: Duration = Duration::from_secs(1);
+
+pub(super) struct Courier {
+    pub host: Arc<Host>,
+    pub keeper: Arc<Keeper>,
+    pub steps: Steps,
+}
+
+/// What a claim brought, with its leases already in the keeper's care.
+pub(super) struct Delivery {
+    /// Without its leases.
+    pub claimed: Claimed,
+    pub leases: Vec<(Arc<Holding>, Vec<Record>)>,
+    /// If it is not the one that the worker knew.
+    pub roster: Option<Roster>,
+}
+
+/// A claim to make, and the version of the roster that the worker has.
+pub(super) struct Order {
+    pub want: Want,
+    pub roster_version: u64,
+}
+
+impl Courier {
+    pub async fn exchange(
+        &self,
+        mut postings: Vec<Posting>,
+        order: Option<Order>,
+    ) -> Result<Option<Delivery>, Error> {
+        let settlements: Vec<_> = postings.iter_mut().filter_map(Posting::settlement).collect();
+        let (want, sent) = (order.as_ref().map(|order| &order.want), Instant::now());
+        let exchanged =
+            self.insist(|| self.backend().exchange(&settlements, want, Patience::Endless)).await?;
+        for settlement in settlements.iter().filter(|it| exchanged.lost.contains(&it.lease.token)) {
+            let (queue, jobs) = (&*settlement.lease.queue, settlement.len());
+            tracing::warn!(
+                worker = self.host.id,
+                queue,
+                jobs,
+                "results were refused, since their lease was lost"
+            );
+        }
+        match order {
+            Some(order) => self.receive(exchanged.claimed, &order, sent).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub async fn wait(
+        &self,
+        order: Order,
+        at_most: Option<Duration>,
+        interrupt: &Notify,
+    ) -> Result<Delivery, Error> {
+        let sent = Instant::now();
+        let claimed = self
+            .insist(|| self.backend().claim_when_ready(&order.want, at_most, interrupt))
+            .await?;
+        self.receive(claimed, &order, sent).await
+    }
+
+    /// Notes in the store that this job is about to run alone.
+    pub async fn mark_alone(&self, holding: &Holding, id: JobId) -> Result<(), Error> {
+        let Some(lease) = &holding.lease else { return Ok(()) };
+        if !self.insist(|| self.backend().checkpoint(lease, id, Checkpoint::Alone)).await? {
+            holding.lose();
+        }
+        Ok(())
+    }
+
+    /// Tells the other workers which steps this one links, and learns theirs.
+    pub async fn declare(&self) -> Result<Roster, Error> {
+        let lease = self.host.valir.config().store.lease;
+        let roster = self.backend().declare(&self.host.id, &self.steps, lease).await?;
+        self.keeper.keep_declaring((!roster.steps.is_empty()).then(|| self.steps.clone()));
+        Ok(roster)
+    }
+
+    pub async fn resign(&self) {
+        self.keeper.keep_declaring(None);
+        if !self.steps.is_empty() {
+            let _it_expires_anyway =
+                self.backend().declare(&self.host.id, &self.steps, Duration::ZERO).await;
+        }
+    }
+
+    async fn receive(
+        &self,
+        mut claimed: Claimed,
+        order: &Order,
+        sent: Instant,
+    ) -> Result<Delivery, Error> {
+        let term = order.want.term;
+        // While the runtime was blocked or the process frozen, the reply lay unread and nothing
+        // renewed its leases. Their jobs may be running elsewhere by now.
+        let mut confirmed = sent;
+        while self.backend().is_durable()
+            && !claimed.leases.is_empty()
+            && is_doubtful(confirmed, term)
+        {
+            let ids: Vec<_> = claimed.leases.iter().map(|lease| lease.id.clone()).collect();
+            confirmed = Instant::now();
+            let renewal = self.insist(|| self.backend().renew(&ids, term)).await?;
+            claimed.leases.retain(|lease| !renewal.lost.contains(&lease.id.token));
+        }
+        let hold = |lease: crate::backend::Lease| {
+            let holding = Holding::new(self.host.clone(), Some(lease.id));
+            self.keeper.hold(&holding, sent);
+            (holding, lease.records)
+        };
+        let leases = claimed.leases.drain(..).map(hold).collect();
+        let mut roster = None;
+        if claimed.roster_version != order.roster_version {
+            roster = Some(self.insist(|| self.declare()).await?);
+        }
+        Ok(Delivery { claimed, leases, roster })
+    }
+
+    /// Only data from a newer release makes a worker give up.
+    async fn insist<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        call: impl Fn() -> F,
+    ) -> Result<T, Error> {
+        loop {
+            match call().await {
+                Err(error) if !matches!(error, Error::NewerFormat { .. }) => {
+                    tracing::error!(worker = self.host.id, %error, "a call to the store failed; retrying");
+                    sleep(AFTER_ERROR).await;
+                }
+                done => return done,
+            }
+        }
+    }
+
+    fn backend(&self) -> &dyn Backend {
+        self.host.valir.backend()
+    }
+}
+
+/// The keeper may take another third of the term to get to a new lease.
+fn is_doubtful(confirmed: Instant, term: Term) -> bool {
+    confirmed.elapsed() > term.duration() / 2
+}

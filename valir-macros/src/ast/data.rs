@@ -63,17 +63,32 @@ impl Data {
 
     /// The fields that travel by their own type's `Serialize` and `Deserialize`.
     pub(crate) fn plain_fields(&mut self) -> Vec<&mut Field> {
+        self.sort_fields().0
+    }
+
+    /// The fields that serde is told to skip, or to treat in some other way.
+    pub(crate) fn custom_fields(&mut self) -> Vec<&mut Field> {
+        self.sort_fields().1
+    }
+
+    fn sort_fields(&mut self) -> (Vec<&mut Field>, Vec<&mut Field>) {
         let is_plain = |attrs: &[Attribute]| !has_serde_option(attrs, OVERRIDES);
         let groups = match &mut self.item.data {
-            _ if !is_plain(&self.item.attrs) => Vec::new(),
-            syn::Data::Struct(data) => vec![&mut data.fields],
+            syn::Data::Struct(data) => vec![(true, &mut data.fields)],
             syn::Data::Enum(data) => {
-                let plain = data.variants.iter_mut().filter(|variant| is_plain(&variant.attrs));
-                plain.map(|variant| &mut variant.fields).collect()
+                data.variants.iter_mut().map(|it| (is_plain(&it.attrs), &mut it.fields)).collect()
             }
             syn::Data::Union(_) => Vec::new(),
         };
-        groups.into_iter().flatten().filter(|field| is_plain(&field.attrs)).collect()
+        let (mut plain, mut custom) = (Vec::new(), Vec::new());
+        for (in_plain_group, fields) in groups {
+            for field in fields {
+                let is_plain =
+                    is_plain(&self.item.attrs) && in_plain_group && is_plain(&field.attrs);
+                if is_plain { plain.push(field) } else { custom.push(field) }
+            }
+        }
+        (plain, custom)
     }
 
     pub(crate) fn names_serde_crate(&self) -> bool {

@@ -23,7 +23,12 @@ impl Checks {
     /// Requires of `ty` a trait from `valir`'s `check` module.
     pub(super) fn require(&mut self, ty: &Type, bound: &TokenStream) {
         let check = &self.check;
-        self.bounds.push(quote!(#check::#bound));
+        self.require_std(ty, &quote!(#check::#bound));
+    }
+
+    /// Requires of `ty` the traits that `bounds` names in full.
+    pub(super) fn require_std(&mut self, ty: &Type, bounds: &TokenStream) {
+        self.bounds.push(bounds.clone());
         self.types.push(ty.clone());
     }
 
@@ -54,6 +59,7 @@ impl Registration {
         let checks = checks.statements();
         quote! {
             const _: () = {
+                #[allow(unused_imports)]
                 use #valir::__private::check::Unusable as _;
 
                 struct __Registration;

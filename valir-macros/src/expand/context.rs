@@ -20,7 +20,8 @@ pub(super) fn expand(options: &Options, data: &Data) -> TokenStream {
         value: quote!(#private::ContextType::of::<#name>(#capture)),
         assumed: assumed.clone(),
     };
-    let checks = data::checks(&valir, data, &quote!(ContextField));
+    let markers = quote!(::core::marker::Send + ::core::marker::Sync);
+    let checks = data::checks(&valir, data, &quote!(ContextField), &markers);
     let registration = registration.submit(&valir, &checks);
 
     let rehydrator = options.rehydrate.as_ref().map(|hook| {

@@ -12,11 +12,21 @@ pub(super) fn assumed_types(data: &Data) -> Vec<Type> {
     assumed_fields(&mut data.clone()).into_iter().map(|field| field.ty.clone()).collect()
 }
 
-/// Requires `bound` of each of the [`assumed_types`].
-pub(super) fn checks(valir: &TokenStream, data: &Data, bound: &TokenStream) -> Checks {
+/// Requires `bound` of each of the [`assumed_types`], and `markers` of the other fields.
+pub(super) fn checks(
+    valir: &TokenStream,
+    data: &Data,
+    bound: &TokenStream,
+    markers: &TokenStream,
+) -> Checks {
     let mut checks = Checks::new(valir);
     for ty in assumed_types(data) {
         checks.require(&ty, bound);
+    }
+    for Field { ty, .. } in data.clone().custom_fields() {
+        if !types::mentions(ty.to_token_stream(), &["Self"]) {
+            checks.require_std(ty, markers);
+        }
     }
     checks
 }
@@ -96,7 +106,7 @@ fn assumed_fields(data: &mut Data) -> Vec<&mut Field> {
 fn path_as_text(valir: &TokenStream, data: &Data) -> (TokenStream, String) {
     if types::mentions(valir.clone(), &["$crate"]) {
         let alias = format_ident!("__valir_for_{}", data.default_job_name());
-        (quote!(#[allow(unused_imports)] use #valir as #alias;), alias.to_string())
+        (quote!(use #valir as #alias;), alias.to_string())
     } else {
         (TokenStream::new(), valir.to_string())
     }

@@ -28,12 +28,20 @@ pub(super) fn from_function(
         returns: function.returns().map(|ty| quote!(#ty)),
         variables,
     };
-    (job.expand(options), data::checks(&options.valir(), payload, &quote!(JobParameter)))
+    (
+        job.expand(options),
+        data::checks(
+            &options.valir(),
+            payload,
+            &quote!(JobParameter),
+            &quote!(::core::marker::Send),
+        ),
+    )
 }
 
 pub(super) fn from_struct(options: &Options, data: &Data) -> TokenStream {
     let valir = options.valir();
-    let mut checks = data::checks(&valir, data, &quote!(JobField));
+    let mut checks = data::checks(&valir, data, &quote!(JobField), &quote!(::core::marker::Send));
     if let Some(output) = &options.output {
         checks.require(output, &quote!(JobOutput));
     }

@@ -1,0 +1,5 @@
+//! Tests of Valir's macros, from a user's side.
+//!
+//! - `tests/accepted` holds programs that must compile under strict lints, and runs them.
+//! - `tests/misuse` holds mistakes, each file beside the errors that it must give. After changing a
+//!   message, run the tests with `TRYBUILD=overwrite` and read the difference.

@@ -1,10 +1,10 @@
 //! Serde for a type that travels, through `valir`'s copy of serde.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Field, LitStr, Type, parse_quote, spanned::Spanned};
+use syn::{Field, Type, ext::IdentExt, parse_quote};
 
-use super::{Checks, at};
+use super::Checks;
 use crate::ast::{Data, types};
 
 /// The types of the fields that have to be `Payload`, and are assumed to be.
@@ -39,19 +39,24 @@ pub(super) fn with_serde(valir: &TokenStream, data: &Data) -> TokenStream {
     let derive = quote!(#[derive(#(#valir::__private::serde::#missing),*)]);
 
     let serde = format!("{path}::__private::serde");
+    let name = data.name().unraw();
     let mut data = data.clone();
-    for field in assumed_fields(&mut data) {
+    let mut aliases = Vec::new();
+    for (index, field) in assumed_fields(&mut data).into_iter().enumerate() {
+        // Serde reads bounds from strings, in which a type would lose its place and its `$crate`.
+        let (alias, ty) =
+            (format_ident!("__{name}Field{index}", span = Span::call_site()), &field.ty);
+        aliases.push(quote!(type #alias = #ty;));
+        let write = format!("for<'__any> {alias}: {serde}::Serialize");
         // Not `DeserializeOwned`: the compiler cannot choose between two such bounds on one type.
-        let (ty, span) = (field.ty.to_token_stream(), at(field.ty.span()));
-        let write = LitStr::new(&format!("for<'__any> {ty}: {serde}::Serialize"), span);
-        let read = LitStr::new(&format!("{ty}: {serde}::Deserialize<'de>"), span);
+        let read = format!("{alias}: {serde}::Deserialize<'de>");
         field.attrs.push(parse_quote!(#[serde(bound(serialize = #write, deserialize = #read))]));
     }
     if !data.names_serde_crate() {
         data.item.attrs.push(parse_quote!(#[serde(crate = #serde)]));
     }
     let item = &data.item;
-    quote!(#import #derive #item)
+    quote!(#import #(#aliases)* #derive #item)
 }
 
 /// As [`with_serde`], but a unit struct is stored as `{}`, so that it can gain a field later.
@@ -94,11 +99,10 @@ pub(super) fn payload(valir: &TokenStream, data: &Data) -> TokenStream {
 }
 
 fn assumed_fields(data: &mut Data) -> Vec<&mut Field> {
-    // A bound on a field that holds the type itself would be circular, and `$crate` does not
-    // survive being written into a string. Serde reports on such fields in its own words.
+    // A bound on a field that holds the type itself would be circular.
     let name = data.name().to_string();
     let mut fields = data.plain_fields();
-    fields.retain(|field| !types::mentions(field.ty.to_token_stream(), &[&name, "Self", "$crate"]));
+    fields.retain(|field| !types::mentions(field.ty.to_token_stream(), &[&name, "Self"]));
     fields
 }
 

@@ -10,7 +10,8 @@ use super::{Codecs, Contexts, Error, Location, Payload, Shared, codec::Part};
 /// [`#[context]`](macro@crate::context) implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a context",
-    note = "put `#[context]` on `{Self}`"
+    note = "put `#[context]` on `{Self}`",
+    note = "only a context can be optional: a handler takes state or a scoped service as `&{Self}`"
 )]
 pub trait Context: Payload + Clone + Sync {
     #[doc(hidden)]

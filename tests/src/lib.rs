@@ -1,11 +1,20 @@
-//! What the tests stand on: private servers, both backends, and ways to wait for a condition.
+//! What the tests stand on: private servers, both backends, ways to wait for a condition, and ways
+//! to break connections and processes.
 
 #![allow(clippy::missing_panics_doc, reason = "a panic is how a test fails")]
 
+mod journal;
+mod process;
+mod proxy;
+mod resp;
 mod server;
 mod store;
 mod wait;
 
+pub use journal::Journal;
+pub use process::{Process, Signal, exit_with_parent};
+pub use proxy::{Network, Proxy, Reply};
+pub use resp::read_message;
 pub use server::Server;
 pub use store::Store;
 pub use wait::{PATIENCE, eventually, soon};

@@ -4,6 +4,7 @@ mod apalis;
 mod bullmq;
 mod chasquimq;
 mod oxana;
+mod valir;
 
 use std::sync::Arc;
 
@@ -14,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{payload::Payload, setup::Feature, tally::Tally};
 
-pub const ALL: [Entrant; 4] =
-    [chasquimq::ENTRANT, apalis::ENTRANT, bullmq::ENTRANT, oxana::ENTRANT];
+pub const ALL: [Entrant; 5] =
+    [valir::ENTRANT, chasquimq::ENTRANT, apalis::ENTRANT, bullmq::ENTRANT, oxana::ENTRANT];
 
 pub const VALIR: &str = "valir";
 

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Shutdown, Worker, admission::Admission, board::Limits, closures::Closures,
+    Worker, admission::Admission, board::Limits, closures::Closures,
     dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
     trip::Courier,
 };
@@ -171,7 +171,7 @@ impl WorkerBuilder {
     }
 
     /// Runs until SIGINT or SIGTERM, then [stops](Worker::stop). A second signal aborts at once.
-    pub async fn run(self) -> Result<Shutdown, Error> {
+    pub async fn run(self) -> Result<(), Error> {
         let mut signals = Signals::listen()?;
         let worker = self.start().await?;
         let on_signals = async {
@@ -182,7 +182,7 @@ impl WorkerBuilder {
             std::future::pending().await
         };
         tokio::select! {
-            stopped = worker.stopped() => stopped,
+            stopped = worker.stopped() => stopped.map(drop),
             never = on_signals => never,
         }
     }

@@ -1,0 +1,17 @@
+//! Context, chains, results, work in the process, and everything that waits on a key.
+
+mod backpressure;
+mod chains;
+mod contexts;
+mod held;
+mod hooks;
+mod idempotency;
+mod in_process;
+mod parity;
+mod results;
+mod scoped;
+mod serial;
+mod services;
+mod stage;
+mod tenants;
+mod unique;

@@ -1,0 +1,155 @@
+//! Two programs on one Redis, which link different handlers and different contexts.
+//! The second is `src/bin/other_service.rs`.
+
+use std::{process::Stdio, time::Duration};
+
+use tokio::{
+    io::AsyncReadExt,
+    process::{Child, Command},
+};
+use valir::{JobResult, JobStatus, Valir, context, job};
+use valir_tests::{Server, Store, soon};
+
+use crate::stage::{Log, Stage};
+
+const QUEUE: &str = "services";
+
+/// The other service has a newer `Account`, under a new name and with one more field.
+#[context(isolate, alias = "Customer")]
+struct Account {
+    id: u32,
+}
+
+/// Only the other service has a handler.
+#[job(queue = "other", output = String)]
+struct Describe;
+
+#[job(queue = "services")]
+async fn relay(account: &Account, valir: &Valir, log: &Log) -> JobResult {
+    let handle = valir.enqueue(Describe).idempotency_key("same").track().await?;
+    log.note(format!("{}: {}", account.id, handle.result().await?));
+    Ok(())
+}
+
+/// The other service links `charge`, and not `reserve`.
+#[job(queue = "services")]
+struct Checkout;
+
+#[job(handles = Checkout)]
+async fn reserve(log: &Log) {
+    log.note("reserve");
+}
+
+/// The other service links `pack` and `label`.
+#[job(queue = "services", output = String)]
+struct Ship;
+
+#[job(handles = Ship)]
+async fn pack() -> JobResult<String> {
+    Ok("packed".into())
+}
+
+/// In the other service, this saves its progress and then hangs.
+#[job(queue = "exports")]
+async fn resume(job: &valir::JobContext) -> JobResult<(Option<u32>, u32)> {
+    Ok((job.progress()?, job.attempt()))
+}
+
+struct Pair {
+    stage: Stage,
+    other: Child,
+    _store: Store,
+}
+
+impl Pair {
+    /// The other service serves `queue`. This one has no worker yet.
+    async fn start(queue: &str) -> Self {
+        let server = Server::start();
+        let other = Command::new(env!("CARGO_BIN_EXE_other_service"))
+            .args([&server.url(), queue])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn();
+        let store = Store::Redis(server);
+        let stage =
+            Stage::with(&store, QUEUE, Valir::builder().lease(Duration::from_secs(2))).await;
+        let mut pair = Self { stage, other: other.unwrap(), _store: store };
+        pair.hear_from_other().await;
+        pair
+    }
+
+    /// It writes an empty line when it has started, and when it has saved progress.
+    async fn hear_from_other(&mut self) {
+        soon(self.other.stdout.as_mut().unwrap().read_u8()).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn contexts_and_fields_that_a_service_does_not_know_pass_through_it_and_isolate_keys() {
+    let pair = Pair::start("other").await;
+    pair.stage.start().await;
+    for region in ["eu", "us"] {
+        let payload = format!(r#"{{"region":"{region}"}}"#);
+        pair.stage.valir.queue("other").enqueue_raw("begin", payload).await.unwrap();
+        soon(pair.stage.log.seen(&format!("7: gold in {region}"))).await;
+    }
+    assert_eq!(pair.stage.log.lines().len(), 2);
+}
+
+#[tokio::test]
+async fn a_job_waits_while_each_service_lacks_a_step_of_the_other() {
+    let mut pair = Pair::start(QUEUE).await;
+    let stage = &pair.stage;
+    stage.start().await;
+    let id = stage.valir.enqueue(Checkout).await.unwrap().id;
+    stage.reaches(id, JobStatus::Unhandled).await;
+    assert_eq!(stage.valir.job(id).details().await.unwrap().unwrap().envelope.attempts, 0);
+    assert!(stage.log.lines().is_empty());
+
+    // A step that no live worker links has been removed from the program.
+    drop(pair.other.stdin.take());
+    assert!(soon(pair.other.wait()).await.unwrap().success());
+    assert_eq!(stage.finished().await, ["reserve"]);
+}
+
+async fn only_the_whole_chain_runs_on(queue: &str) {
+    let pair = Pair::start(queue).await;
+    let stage = &pair.stage;
+    stage.worker().queues([queue]).start().await.unwrap();
+    for _ in 0..20 {
+        let batch = stage.valir.enqueue_batch((0..20).map(|_| Ship)).queue(queue);
+        for handle in batch.track().await.unwrap() {
+            assert_eq!(soon(handle.result()).await.unwrap(), "labelled");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_service_that_lacks_a_step_leaves_the_job_to_one_that_has_them_all() {
+    only_the_whole_chain_runs_on(QUEUE).await;
+}
+
+#[tokio::test]
+async fn no_step_is_skipped_on_a_queue_that_the_job_type_does_not_name() {
+    only_the_whole_chain_runs_on("urgent").await;
+}
+
+#[tokio::test]
+async fn the_steps_of_a_killed_service_are_no_longer_waited_for() {
+    let mut pair = Pair::start(QUEUE).await;
+    pair.stage.start().await;
+    pair.other.kill().await.unwrap();
+    let handle = pair.stage.valir.enqueue(Ship).track().await.unwrap();
+    assert_eq!(soon(handle.result()).await.unwrap(), "packed");
+}
+
+#[tokio::test]
+async fn progress_survives_a_crash_that_uses_no_attempt() {
+    let mut pair = Pair::start("exports").await;
+    let handle = pair.stage.valir.enqueue(Resume).track().await.unwrap();
+    pair.hear_from_other().await;
+    pair.other.kill().await.unwrap();
+    pair.stage.worker().queues(["exports"]).start().await.unwrap();
+    assert_eq!(soon(handle.result()).await.unwrap(), (Some(40), 1));
+}

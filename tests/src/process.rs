@@ -10,7 +10,13 @@ use std::{
 };
 
 pub use nix::sys::signal::Signal;
-use nix::{sys::signal::kill, unistd::Pid};
+use nix::{
+    sys::{
+        signal::kill,
+        wait::{WaitPidFlag, waitpid},
+    },
+    unistd::Pid,
+};
 use tempfile::NamedTempFile;
 
 use crate::eventually;
@@ -22,7 +28,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Its `main` should call [`exit_with_parent`].
+    /// Unless it soon ends by itself, its `main` should call [`exit_with_parent`].
     pub fn start(command: &mut Command) -> Self {
         let output = NamedTempFile::new().unwrap();
         let file = || output.as_file().try_clone().unwrap();
@@ -46,10 +52,9 @@ impl Process {
         self.signal(Signal::SIGCONT);
     }
 
-    /// It must still be running: after that, its id may be another's.
+    /// It must still be running.
     pub fn signal(&mut self, signal: Signal) {
-        assert_eq!(self.status(), None, "the process has exited");
-        kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+        send(&mut self.child, signal);
     }
 
     /// How it ended, if it has.
@@ -81,6 +86,16 @@ impl Drop for Process {
         if thread::panicking() {
             eprintln!("process {} printed:\n{}", self.child.id(), self.output());
         }
+    }
+}
+
+/// After SIGSTOP, it returns only once the child has stopped.
+pub(crate) fn send(child: &mut Child, signal: Signal) {
+    assert_eq!(child.try_wait().unwrap(), None, "it has exited, and its id may be another's");
+    let id = Pid::from_raw(child.id().cast_signed());
+    kill(id, signal).unwrap();
+    if signal == Signal::SIGSTOP {
+        waitpid(id, Some(WaitPidFlag::WUNTRACED)).unwrap();
     }
 }
 

@@ -1,6 +1,6 @@
 //! Just enough of Redis's protocol to tell where one message ends.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
 /// The bytes of the next command or reply.
 pub fn read_message(from: &mut impl BufRead) -> io::Result<Vec<u8>> {
@@ -12,12 +12,12 @@ pub fn read_message(from: &mut impl BufRead) -> io::Result<Vec<u8>> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         };
         // A nil has the length -1, which does not parse.
-        match (kind, String::from_utf8_lossy(rest).parse::<u64>()) {
+        match (kind, String::from_utf8_lossy(rest).parse::<usize>()) {
             (b'*', Ok(values)) => values_left += values,
             (b'$', Ok(length)) => {
-                if from.by_ref().take(length + 2).read_to_end(&mut message)? as u64 != length + 2 {
-                    return Err(io::ErrorKind::UnexpectedEof.into());
-                }
+                let start = message.len();
+                message.resize(start + length + 2, 0);
+                from.read_exact(&mut message[start..])?;
             }
             _ => {}
         }

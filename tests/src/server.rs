@@ -8,7 +8,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::PATIENCE;
+use crate::{PATIENCE, Signal, process::send};
 
 /// Killed when dropped. `VALIR_TEST_REDIS` names another program than `redis-server`.
 pub struct Server {
@@ -51,14 +51,29 @@ impl Server {
 
     /// Runs one command on a connection of its own.
     pub fn call<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
+        self.query(redis::cmd(command[0]).arg(&command[1..]))
+    }
+
+    /// Like [`call`](Self::call), for arguments that are not text.
+    pub fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> T {
         let mut connection = redis::Client::open(self.url()).unwrap().get_connection().unwrap();
-        redis::cmd(command[0]).arg(&command[1..]).query(&mut connection).unwrap()
+        command.query(&mut connection).unwrap()
     }
 
     /// With SIGKILL.
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
+    }
+
+    /// Its connections stay open, and what they are sent waits until [`thaw`](Self::thaw).
+    pub fn freeze(&mut self) {
+        send(&mut self.process, Signal::SIGSTOP);
+    }
+
+    /// Undoes [`freeze`](Self::freeze).
+    pub fn thaw(&mut self) {
+        send(&mut self.process, Signal::SIGCONT);
     }
 
     /// On the same port, from whatever it had saved.

@@ -1,10 +1,10 @@
 //! A worker that links other handlers and contexts than `tests/context/services.rs` does.
 //!
-//! Its arguments are a URL and a queue. It stops when its input closes.
+//! Its arguments are a URL, a queue and a lease in seconds.
 
 use std::time::Duration;
 
-use tokio::io::AsyncReadExt;
+use tokio::signal::unix::{SignalKind, signal};
 use valir::{JobContext, JobResult, Valir, context, job};
 
 #[context(isolate)]
@@ -51,18 +51,21 @@ async fn label() -> JobResult<String> {
 #[job(queue = "exports")]
 async fn resume(job: &JobContext) -> JobResult {
     job.save_progress(&40).await?;
-    println!();
+    println!("saved");
     std::future::pending().await
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let mut arguments = std::env::args().skip(1);
-    let url = arguments.next().unwrap_or_default();
-    let valir = Valir::builder().lease(Duration::from_secs(2)).connect(url).await?;
-    let worker = valir.worker().queues(arguments).start().await?;
-    println!();
-    tokio::io::stdin().read_to_end(&mut Vec::new()).await?;
+    valir_tests::exit_with_parent();
+    let arguments: Vec<_> = std::env::args().collect();
+    let [_, url, queue, lease] = &arguments[..] else { anyhow::bail!("wrong arguments") };
+    let valir = Valir::builder().lease(Duration::from_secs(lease.parse()?)).connect(url).await?;
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let worker = valir.worker().queues([queue]).start().await?;
+    println!("started");
+    terminate.recv().await;
     worker.stop().await?;
     Ok(())
 }

@@ -122,7 +122,7 @@ async fn a_batch_far_over_the_limit_flows_through_in_order(store: &Store) {
     eventually("the queue is full", async || stage.queue.len().await.unwrap() == 10).await;
     stage.worker().concurrency(1).start().await.unwrap();
     assert_eq!(producer.await.unwrap().unwrap().len(), 500);
-    assert_eq!(stage.finished().await, Vec::from_iter((0..500).map(|n| n.to_string())));
+    assert_eq!(stage.finished().await, (0..500).map(|n| n.to_string()).collect::<Vec<_>>());
 }
 
 /// Stops a worker that has a backlog of five jobs: ready, held, delayed, and one that adds a sixth.

@@ -16,7 +16,7 @@ async fn step(key: u32, n: u32, job: &JobContext, log: &Log) {
 
 #[job(queue = "held", serial(key = n % 5), unique(key = n % 20), backoff = "1ms")]
 async fn churn(n: u32, _padding: String, job: &JobContext) -> Result<(), String> {
-    if n % 7 == 0 && job.attempt() == 1 { Err("failed".into()) } else { Ok(()) }
+    if n.is_multiple_of(7) && job.attempt() == 1 { Err("failed".into()) } else { Ok(()) }
 }
 
 /// A line of key 0.
@@ -140,7 +140,7 @@ pub fn lasting_keys(server: &Server) -> BTreeMap<Vec<u8>, usize> {
 
 async fn churn_through(stage: &Stage, jobs: u32) {
     let request = |n: u32| {
-        let padding = "x".repeat(if n % 50 == 0 { 200_000 } else { 0 });
+        let padding = "x".repeat(if n.is_multiple_of(50) { 200_000 } else { 0 });
         let request = match n % 3 {
             0 => stage.queue.enqueue_raw("churn", format!(r#"{{"n":{n},"padding":"{padding}"}}"#)),
             1 => stage.valir.enqueue(Churn { n, padding }).delay(Duration::from_millis(5)),

@@ -27,7 +27,7 @@ async fn whereabouts(tenant: &Tenant) -> JobResult<(u32, Option<u32>)> {
 async fn misbehave(panics: bool, job: &JobContext, log: &Log) {
     log.note(format!("attempt {} of {}", job.attempt(), job.max_attempts()));
     assert!(!panics, "blew up");
-    pending().await
+    pending::<()>().await;
 }
 
 async fn started(store: &Store) -> (Worker, Log) {
@@ -87,7 +87,7 @@ async fn closures_run_one_at_a_time_in_order(store: &Store) {
         completions.push(worker.submit("count", closure).await.unwrap());
     }
     try_join_all(completions).await.unwrap();
-    assert_eq!(log.lines(), Vec::from_iter((0..400).map(|n| n.to_string())));
+    assert_eq!(log.lines(), (0..400).map(|n| n.to_string()).collect::<Vec<_>>());
 }
 
 async fn concurrent_closures_run_beside_each_other_and_the_line(store: &Store) {
@@ -182,6 +182,8 @@ async fn a_stopped_worker_takes_no_more_work(store: &Store) {
 /// The subscriber is this thread's, so the runtime has no other.
 #[tokio::test]
 async fn a_closure_logs_inside_a_span_with_its_name_and_its_worker() {
+    // With a single subscriber, `tracing` lets other tests' threads disable a span for good.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let file = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt().with_writer(Mutex::new(file.reopen().unwrap()));
     let _subscribed = tracing::subscriber::set_default(subscriber.finish());

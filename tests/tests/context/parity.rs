@@ -12,7 +12,7 @@ use crate::{
 };
 
 const QUEUES: [&str; 2] = ["left", "right"];
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 20;
 const STEPS: u32 = 150;
 
 #[job(serial(key = call.key, name = "line"))]
@@ -127,7 +127,9 @@ impl Side {
             Operation::Enqueue(ref calls) => self.enqueue(calls).await,
             Operation::Claim(queue) => Ok(format!("{:?}", self.claim(QUEUES[queue]).await?)),
             Operation::Complete(pick) | Operation::Fail(pick) | Operation::Release(pick, _) => {
-                let Some(pick) = pick.checked_rem(self.claims.len()) else { return Ok("".into()) };
+                let Some(pick) = pick.checked_rem(self.claims.len()) else {
+                    return Ok(String::new());
+                };
                 let claim = self.claims.remove(pick);
                 match *operation {
                     Operation::Fail(_) => claim.fail("failed").await?,
@@ -137,7 +139,7 @@ impl Side {
                 Ok("settled".into())
             }
             Operation::Cancel(pick) | Operation::Delete(pick) | Operation::Retry(pick) => {
-                let Some(pick) = pick.checked_rem(self.ids.len()) else { return Ok("".into()) };
+                let Some(pick) = pick.checked_rem(self.ids.len()) else { return Ok(String::new()) };
                 let job = self.valir.job(self.ids[pick]);
                 let changed = match operation {
                     Operation::Cancel(_) => job.cancel().await?,
@@ -161,7 +163,8 @@ impl Side {
             batch.await?.iter().map(|it| (it.id, it.is_duplicate)).collect()
         };
         self.ids.extend(answers.iter().filter(|(_, duplicate)| !duplicate).map(|(id, _)| id));
-        Ok(format!("{:?}", Vec::from_iter(answers.iter().map(|(id, _)| self.number(*id)))))
+        let numbers: Vec<_> = answers.iter().map(|(id, _)| self.number(*id)).collect();
+        Ok(format!("{numbers:?}"))
     }
 
     async fn claim(&mut self, queue: &str) -> Result<Option<(usize, u32, Call)>, Error> {

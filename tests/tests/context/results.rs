@@ -79,7 +79,7 @@ async fn each_handle_gets_its_own_result(store: &Store) {
     let jobs = (0..300).map(|n| Divide { a: 3 * n, b: 3 });
     let handles = valir.enqueue_batch(jobs).track().await.unwrap();
     let results = try_join_all(handles.iter().map(valir::JobHandle::result)).await.unwrap();
-    assert_eq!(results, Vec::from_iter(0..300));
+    assert_eq!(results, (0..300).collect::<Vec<_>>());
 }
 
 async fn any_client_gets_the_result_from_the_id_before_or_after_the_run(store: &Store) {

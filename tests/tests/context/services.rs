@@ -1,18 +1,16 @@
 //! Two programs on one Redis, which link different handlers and different contexts.
 //! The second is `src/bin/other_service.rs`.
 
-use std::{process::Stdio, time::Duration};
+use std::{process::Command, time::Duration};
 
-use tokio::{
-    io::AsyncReadExt,
-    process::{Child, Command},
-};
-use valir::{JobResult, JobStatus, Valir, context, job};
-use valir_tests::{Server, Store, soon};
+use valir::{JobContext, JobResult, JobStatus, Valir, context, job};
+use valir_tests::{PATIENCE, Process, Server, Signal, Store, soon};
 
 use crate::stage::{Log, Stage};
 
 const QUEUE: &str = "services";
+/// For the tests that wait until the other service is known to be dead.
+const SHORT_LEASE: Duration = Duration::from_secs(1);
 
 /// The other service has a newer `Account`, under a new name and with one more field.
 #[context(isolate, alias = "Customer")]
@@ -51,43 +49,33 @@ async fn pack() -> JobResult<String> {
 
 /// In the other service, this saves its progress and then hangs.
 #[job(queue = "exports")]
-async fn resume(job: &valir::JobContext) -> JobResult<(Option<u32>, u32)> {
+async fn resume(job: &JobContext) -> JobResult<(Option<u32>, u32)> {
     Ok((job.progress()?, job.attempt()))
 }
 
 struct Pair {
     stage: Stage,
-    other: Child,
+    other: Process,
     _store: Store,
 }
 
 impl Pair {
     /// The other service serves `queue`. This one has no worker yet.
-    async fn start(queue: &str) -> Self {
+    async fn start(queue: &str, lease: Duration) -> Self {
         let server = Server::start();
-        let other = Command::new(env!("CARGO_BIN_EXE_other_service"))
-            .args([&server.url(), queue])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_other_service"));
+        let other =
+            Process::start(command.args([&server.url(), queue, &lease.as_secs().to_string()]));
+        other.says("started").await;
         let store = Store::Redis(server);
-        let stage =
-            Stage::with(&store, QUEUE, Valir::builder().lease(Duration::from_secs(2))).await;
-        let mut pair = Self { stage, other: other.unwrap(), _store: store };
-        pair.hear_from_other().await;
-        pair
-    }
-
-    /// It writes an empty line when it has started, and when it has saved progress.
-    async fn hear_from_other(&mut self) {
-        soon(self.other.stdout.as_mut().unwrap().read_u8()).await.unwrap();
+        let stage = Stage::with(&store, QUEUE, Valir::builder().lease(lease)).await;
+        Self { stage, other, _store: store }
     }
 }
 
 #[tokio::test]
 async fn contexts_and_fields_that_a_service_does_not_know_pass_through_it_and_isolate_keys() {
-    let pair = Pair::start("other").await;
+    let pair = Pair::start("other", PATIENCE).await;
     pair.stage.start().await;
     for region in ["eu", "us"] {
         let payload = format!(r#"{{"region":"{region}"}}"#);
@@ -99,7 +87,7 @@ async fn contexts_and_fields_that_a_service_does_not_know_pass_through_it_and_is
 
 #[tokio::test]
 async fn a_job_waits_while_each_service_lacks_a_step_of_the_other() {
-    let mut pair = Pair::start(QUEUE).await;
+    let mut pair = Pair::start(QUEUE, PATIENCE).await;
     let stage = &pair.stage;
     stage.start().await;
     let id = stage.valir.enqueue(Checkout).await.unwrap().id;
@@ -108,13 +96,13 @@ async fn a_job_waits_while_each_service_lacks_a_step_of_the_other() {
     assert!(stage.log.lines().is_empty());
 
     // A step that no live worker links has been removed from the program.
-    drop(pair.other.stdin.take());
-    assert!(soon(pair.other.wait()).await.unwrap().success());
+    pair.other.signal(Signal::SIGTERM);
+    assert!(pair.other.exited().await.success());
     assert_eq!(stage.finished().await, ["reserve"]);
 }
 
 async fn only_the_whole_chain_runs_on(queue: &str) {
-    let pair = Pair::start(queue).await;
+    let pair = Pair::start(queue, PATIENCE).await;
     let stage = &pair.stage;
     stage.worker().queues([queue]).start().await.unwrap();
     for _ in 0..20 {
@@ -137,19 +125,19 @@ async fn no_step_is_skipped_on_a_queue_that_the_job_type_does_not_name() {
 
 #[tokio::test]
 async fn the_steps_of_a_killed_service_are_no_longer_waited_for() {
-    let mut pair = Pair::start(QUEUE).await;
+    let mut pair = Pair::start(QUEUE, SHORT_LEASE).await;
     pair.stage.start().await;
-    pair.other.kill().await.unwrap();
+    pair.other.kill();
     let handle = pair.stage.valir.enqueue(Ship).track().await.unwrap();
     assert_eq!(soon(handle.result()).await.unwrap(), "packed");
 }
 
 #[tokio::test]
 async fn progress_survives_a_crash_that_uses_no_attempt() {
-    let mut pair = Pair::start("exports").await;
+    let mut pair = Pair::start("exports", SHORT_LEASE).await;
     let handle = pair.stage.valir.enqueue(Resume).track().await.unwrap();
-    pair.hear_from_other().await;
-    pair.other.kill().await.unwrap();
+    pair.other.says("saved").await;
+    pair.other.kill();
     pair.stage.worker().queues(["exports"]).start().await.unwrap();
     assert_eq!(soon(handle.result()).await.unwrap(), (Some(40), 1));
 }

@@ -65,7 +65,7 @@ async fn serve(
         tally.interrupted.fetch_add(1, Relaxed);
         // This unwinds out of another tenant's scope, and prints nothing.
         let panic = || std::panic::resume_unwind(Box::new("blew up"));
-        return if request % 37 == 0 {
+        return if request.is_multiple_of(37) {
             Tenant(TENANTS).sync_scope(panic)
         } else {
             Err("no".into())

@@ -185,7 +185,8 @@ async fn with_serial_too_a_job_merges_only_within_its_line(store: &Store) {
     let stage = Stage::new(store, QUEUE).await;
     let files = [(1, 1), (1, 2), (1, 1), (2, 1)].map(|(folder, doc)| File { folder, doc });
     let all = stage.valir.enqueue_batch(files).await.unwrap();
-    assert_eq!(Vec::from_iter(all.iter().map(|it| it.is_duplicate)), [false, false, true, false]);
+    let merged: Vec<_> = all.iter().map(|it| it.is_duplicate).collect();
+    assert_eq!(merged, [false, false, true, false]);
 
     let first = stage.claim().await.unwrap();
     assert!(stage.claim().await.is_none(), "one waits for its folder, and one for its document");

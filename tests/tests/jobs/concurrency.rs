@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use valir_tests::{Store, on_both_backends};
+use valir::{JobContext, job};
+use valir_tests::{Server, Store, on_both_backends};
 
 use crate::{
-    probe::{Hold, HoldThread, Note, notes},
+    probe::{Hold, HoldThread, Note, Probe, notes},
     rig::{Rig, becomes},
 };
 
@@ -100,6 +101,27 @@ async fn queues_take_turns_whatever_their_priorities(store: &Store) {
     for queue in 0..3 {
         let share = first_third.iter().filter(|run| run.n / EACH == queue).count();
         assert!((600..1400).contains(&share), "queue {queue} had {share} of {EACH} runs");
+    }
+}
+
+#[job]
+async fn nap(n: u32, job: &JobContext, probe: &Probe) {
+    probe.record(n, job);
+    sleep(Duration::from_millis(10)).await;
+}
+
+/// On one thread, jobs that start together end together, so every claim is for all the slots.
+#[tokio::test]
+async fn queues_of_slow_jobs_get_equal_shares_of_the_slots() {
+    for store in [Store::Memory, Store::Redis(Server::start())] {
+        let rig = Rig::on(&store).await;
+        for (n, queue) in (0..).zip(["a", "b"]) {
+            rig.valir.enqueue_batch((0..800).map(|_| Nap { n })).queue(queue).await.unwrap();
+        }
+        rig.worker().queues(["a", "b"]).concurrency(40).start().await.unwrap();
+
+        let share = rig.probe.started(800).await[..800].iter().filter(|run| run.n == 0).count();
+        assert!((320..480).contains(&share), "one queue had {share} of 800 runs");
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use tokio::time::timeout;
-use valir_tests::{PATIENCE, Server, Store, on_both_backends};
+use valir_tests::{Server, Store, on_both_backends, soon};
 
 use crate::{
     probe::{Note, notes},
@@ -34,30 +34,34 @@ async fn jobs_that_fall_due_20_000_at_once_all_run(store: &Store) {
 }
 
 /// Each job is enqueued the moment the one before has started, which is as its worker goes idle.
-/// The lease is so long that no upkeep comes to the rescue of a worker that sleeps on.
-async fn never_misses_a_wake_up(store: &Store) {
-    const WORKERS: u32 = 4;
-    const ROUNDS: u32 = 100_000 / WORKERS;
-    let ping_pong = async |worker: u32| {
-        let builder = valir::Valir::builder().namespace(worker.to_string()).lease(PATIENCE * 60);
-        let rig = Rig::with(store, builder).await;
-        rig.start().await;
-        for n in 0..ROUNDS {
-            rig.put(Note { n }).await;
-            let started = timeout(PATIENCE, rig.probe.reach(n as usize + 1)).await;
-            assert!(started.is_ok(), "the worker slept through job {n}");
+async fn ping_pong(store: Store, rounds: u32) {
+    let rig = Rig::on(&store).await;
+    rig.start().await;
+    for n in 0..rounds {
+        rig.put(Note { n }).await;
+        let started = || rig.probe.reach(n as usize + 1);
+        if timeout(Duration::from_millis(200), started()).await.is_err() {
+            assert!(!sleeps_beside_a_job(&store, &rig).await, "job {n} woke no worker");
+            soon(started()).await;
         }
-        rig.probe.assert_each_ran_once(ROUNDS);
-    };
-    join_all((0..WORKERS).map(ping_pong)).await;
+    }
+    rig.probe.assert_each_ran_once(rounds);
+}
+
+/// On Redis a worker looks again every second, so a miss has to be told from a slow machine. In
+/// memory it would sleep for good.
+async fn sleeps_beside_a_job(store: &Store, rig: &Rig) -> bool {
+    let Store::Redis(server) = store else { return false };
+    let clients: redis::InfoDict = server.call(&["INFO", "clients"]);
+    clients.get("blocked_clients") == Some(1) && rig.stats().await.ready == 1
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn in_memory_100_000_wake_ups_come_without_a_miss() {
-    never_misses_a_wake_up(&Store::Memory).await;
+    join_all((0..4).map(|_| ping_pong(Store::Memory, 25_000))).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn on_redis_100_000_wake_ups_come_without_a_miss() {
-    never_misses_a_wake_up(&Store::Redis(Server::start())).await;
+    join_all((0..4).map(|_| ping_pong(Store::Redis(Server::start()), 25_000))).await;
 }

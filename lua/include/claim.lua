@@ -48,7 +48,8 @@ end
 
 local function claim_queues(claim, want)
   local open = {}
-  for index, active in ipairs(call('SMISMEMBER', prefix .. 'active', unpack(want.names))) do
+  local actives = want.names[2] and call('SMISMEMBER', prefix .. 'active', unpack(want.names)) or { 1 }
+  for index, active in ipairs(actives) do
     if active == 1 and call('SISMEMBER', prefix .. 'paused', want.names[index]) == 0 then
       open[#open + 1] = index
     end

@@ -4,8 +4,6 @@
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
 -- `slots` names the job that later submissions with a key merge into.
 
-local PERMITS, SLOTS = prefix .. 'permits', prefix .. 'slots'
-
 local function held_key(queue)
   return prefix .. 'held:' .. queue
 end
@@ -21,10 +19,10 @@ local function pass(job, first)
     local used = tonumber(get(PERMITS, gate.key)) or 0
     if used >= gate.permits then
       call('ZADD', line_key(gate), tick(), job.id)
-      set(held_key(job.queue), job.id, index)
+      set(held_key(job.queue), job.id, numeral[index])
       return
     end
-    set(PERMITS, gate.key, used + 1)
+    set(PERMITS, gate.key, numeral[used + 1])
   end
   push_back(job)
 end
@@ -34,7 +32,7 @@ local function release(gate)
   local id = call('ZPOPMIN', line_key(gate))[1]
   if not id then
     local used = tonumber(get(PERMITS, gate.key)) or 0
-    return set(PERMITS, gate.key, used > 1 and used - 1)
+    return set(PERMITS, gate.key, used > 1 and numeral[used - 1])
   end
   local job = load(id)
   if not job then

@@ -3,10 +3,11 @@
 -- A lane has one call in flight, and numbers its calls. Its receipt is the last number and that
 -- call's short reply. The first three arguments are the lane, the number, and the receipt's TTL.
 
-local lane_key, lane_number, lane_ttl = prefix .. 'lane:' .. take(), take(), take()
+local lane_key, lane_number, lane_ttl
 
--- The reply of this call if it has run before.
+-- Takes the lane's arguments. Returns the reply of this call if it has run before.
 local function earlier_reply()
+  lane_key, lane_number, lane_ttl = prefix .. 'lane:' .. take(), take(), take()
   local receipt = call('GET', lane_key)
   if not receipt then
     return nil

@@ -4,8 +4,6 @@
 -- `leases:<queue>` maps it to its entries, `deadlines` to its deadline, and `cancelled` to the
 -- ids of those of its jobs that someone has cancelled.
 
-local DEADLINES, CANCELLED_RUNS = prefix .. 'deadlines', prefix .. 'cancelled'
-
 local function queue_of(handle)
   return sub(handle, 10)
 end

@@ -7,7 +7,7 @@ local function find(id)
   if pack then
     split(pack)
   end
-  return load(id)
+  return not is_pack(id) and load(id)
 end
 
 -- Returns its state, then for a held job its gate's number, and for a running one its lease.

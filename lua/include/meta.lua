@@ -1,15 +1,18 @@
 -- The namespace's own state: its format, its counter, and when a worker was last heard from.
 
-local META, TIMES = prefix .. 'meta', '<dddd'
-local loaded_meta
+local TIMES = '<dddd'
+
+local function check_format(format)
+  if format and format ~= numeral[FORMAT] and tonumber(format) > FORMAT then
+    error({ err = 'FORMAT ' .. format .. ' is newer than this release' })
+  end
+end
 
 -- Refuses a newer format, so call it before the first write.
 local function meta()
   if not loaded_meta then
     local fields = call('HMGET', META, 'format', 'times', 'roster', 'full')
-    if (tonumber(fields[1]) or FORMAT) > FORMAT then
-      error({ err = 'FORMAT ' .. fields[1] .. ' is newer than this release' })
-    end
+    check_format(fields[1])
     local m = { roster = tonumber(fields[3]) or 0, full = fields[4] }
     m.tick, m.heard, m.resumed, m.forgiven = decode(TIMES, fields[2] or encode(TIMES, 0, 0, 0, 0))
     loaded_meta = m
@@ -21,7 +24,7 @@ local function save_meta()
   local m = loaded_meta
   if m and m.changed then
     local times = encode(TIMES, m.tick, m.heard, m.resumed, m.forgiven)
-    call('HSET', META, 'format', FORMAT, 'times', times)
+    call('HSET', META, 'format', numeral[FORMAT], 'times', times)
   end
 end
 

@@ -85,10 +85,11 @@ end
 local function pop_line(queue, line, haul)
   local key = ready_key(queue, line)
   -- Entries may be packs or large, so the first round is small and sizes the next.
-  local wanted = math.ceil(haul.room / LARGEST_PACK)
+  -- It asks for two at least, so that one job does not take a second round to find the end.
+  local wanted = math.min(haul.room, math.ceil(haul.room / LARGEST_PACK) + 1)
   while haul.room > 0 and haul.bytes > 0 and haul.rounds > 0 do
     haul.rounds = haul.rounds - 1
-    local entries = call('LPOP', key, wanted)
+    local entries = call('LPOP', key, numeral[wanted])
     if not entries then
       return true
     end
@@ -132,7 +133,7 @@ local function pop(queue, haul, accepts)
       end
     end
   end
-  if open == 0 then
+  if open == 0 and lines[1] then
     call('SREM', prefix .. 'active', queue)
   end
   return left

@@ -1,25 +1,44 @@
--- Arguments, time, and calls with many values.
+-- What one call knows: its namespace, its arguments and its time.
 --
--- KEYS[1] is the namespace's prefix. It holds the hash tag, so every key made from it is in the
--- script's slot. ARGV is read in order, with `take`. Times are microseconds.
+-- The library is built once and serves every call, so all that belongs to a call is declared here,
+-- where `begin` resets it. A call's one key is the namespace's prefix. That holds the hash tag, so
+-- every key made from it is in the call's slot. Arguments are read in order, with `take`. Times are
+-- microseconds.
 
 local call, byte, sub, concat = redis.call, string.byte, string.sub, table.concat
 local encode, decode = struct.pack, struct.unpack
 
 local FORMAT = 1
-local prefix = KEYS[1]
 
-local taken = 0
+local prefix, RECORDS, META, PERMITS, SLOTS, DEADLINES, CANCELLED_RUNS
+local arguments, taken, clock, loaded_meta
+local hashes, appends, counts, hints, returning = {}, {}, {}, {}, {}
+
+local function begin(keys, values)
+  arguments, taken, clock, loaded_meta = values, 0, nil, nil
+  if next(hashes) or next(appends) or next(counts) or hints[1] or returning[1] then
+    hashes, appends, counts, hints, returning = {}, {}, {}, {}, {}
+  end
+  if prefix ~= keys[1] then
+    prefix = keys[1]
+    RECORDS, META, PERMITS = prefix .. 'records', prefix .. 'meta', prefix .. 'permits'
+    SLOTS, DEADLINES, CANCELLED_RUNS = prefix .. 'slots', prefix .. 'deadlines', prefix .. 'cancelled'
+  end
+end
+
 local function take()
   taken = taken + 1
-  return ARGV[taken]
+  return arguments[taken]
+end
+
+local function more_arguments()
+  return arguments[taken + 1] ~= nil
 end
 
 local function take_number()
   return tonumber(take())
 end
 
-local clock
 local function now()
   if not clock then
     local time = call('TIME')
@@ -31,11 +50,22 @@ end
 -- `unpack` fails near 8,000 values. The chunk is even, so that pairs stay together.
 local function call_with(command, key, values)
   local reply
+  if #values <= 4000 then
+    return values[1] and call(command, key, unpack(values))
+  end
   for first = 1, #values, 4000 do
     reply = call(command, key, unpack(values, first, math.min(first + 3999, #values)))
   end
   return reply
 end
+
+-- Small whole numbers as text. Lua would print each with `sprintf`, which is slow.
+local numeral = setmetatable({}, {
+  __index = function(known, number)
+    known[number] = tostring(number)
+    return known[number]
+  end,
+})
 
 local function has(flags, flag)
   return flags % (flag + flag) >= flag

@@ -3,7 +3,7 @@
 -- An entry is what lists and leases hold: a job's id, or a pack's. Byte 15 of an id is the size of
 -- the pack that it was stored in; byte 16 is its index there, or PACK for the pack itself.
 
-local RECORDS, PACK = prefix .. 'records', 255
+local PACK = 255
 local HEAD, EXTENSION, RULE = '<BdHbHc0', '<dI4BBI4c0I4c0', '<BI4dHc0'
 local EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
 local IDEMPOTENCY, SLOT, UNTIL_END = 1, 2, 3

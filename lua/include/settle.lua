@@ -2,9 +2,7 @@
 
 local GUILTY, SUSPECT = 5, 3
 
--- Jobs for the front of their lines, in the order in which they are to run.
-local returning = {}
-
+-- `returning` has the jobs for the front of their lines, in the order in which they are to run.
 local function push_returning()
   for index = #returning, 1, -1 do
     local job = returning[index]

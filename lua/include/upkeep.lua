@@ -24,7 +24,7 @@ local function recover(lease, result_ttl)
   local cutoff, grace_ends = hear(lease)
   local budget, spared, next_time = UPKEEP, 0, nil
   while budget > 0 do
-    local first = call('ZRANGE', DEADLINES, spared, spared, 'WITHSCORES')
+    local first = call('ZRANGE', DEADLINES, numeral[spared], numeral[spared], 'WITHSCORES')
     local handle, deadline = first[1], tonumber(first[2])
     if not handle or deadline > now() then
       return earlier(next_time, deadline)

@@ -4,7 +4,7 @@
 -- that are parked until a worker knows their name. `lines:<queue>` orders them for claims.
 
 local function ready_key(queue, line)
-  return prefix .. 'ready:' .. #queue .. ':' .. queue .. ':' .. line
+  return prefix .. 'ready:' .. numeral[#queue] .. ':' .. queue .. ':' .. line
 end
 
 local function wake(queue)
@@ -13,7 +13,7 @@ end
 
 local function open_line(length, list)
   if length == #list then
-    call('ZADD', prefix .. 'lines:' .. list.queue, list.rank, list.line)
+    call('ZADD', prefix .. 'lines:' .. list.queue, numeral[list.rank], list.line)
     call('SADD', prefix .. 'active', list.queue)
     wake(list.queue)
   end
@@ -21,7 +21,7 @@ end
 
 -- The entries to push on a line with `command`: RPUSH for the back, LPUSH for the front.
 local function line_of(command, queue, priority, name)
-  local line = name and priority .. ':' .. name or tostring(priority)
+  local line = name and numeral[priority] .. ':' .. name or numeral[priority]
   local list = batch(command, ready_key(queue, line), open_line)
   list.queue, list.line, list.rank = queue, line, (name and 0 or 1) - 2 * priority
   return list

@@ -1,8 +1,6 @@
 -- Gathers writes, so that a script makes a few commands with many values instead of many commands.
 -- Nothing gathered is in Redis until `flush`.
 
-local hashes, appends, counts, hints = {}, {}, {}, {}
-
 local function hash(key)
   local found = hashes[key]
   if not found then

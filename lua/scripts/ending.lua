@@ -5,7 +5,7 @@
 
 meta()
 local id = take()
-local job, pack = load(id), pack_of(id)
+local job, pack = not is_pack(id) and load(id), pack_of(id)
 if job then
   return call('ZSCORE', prefix .. 'dead:' .. job.queue, id) and 'dead' or 'live'
 end

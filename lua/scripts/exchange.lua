@@ -6,9 +6,8 @@
 --      records); the handles that were lost; the parked names that were not accepted, as
 --      { queue, name }; the leases, as { handle, entries, records }.
 
+local roster, receipt = meta().roster, earlier_reply()
 local result_ttl, lease = take(), take_number()
-local roster = meta().roster
-local receipt = earlier_reply()
 local lost, next_time = {}, nil
 local claim = { leases = {}, parked = {}, missing = 0 }
 
@@ -17,7 +16,7 @@ if receipt then
   local handles
   lost, handles = cmsgpack.unpack(receipt)
   taken = taken + settlement_arguments
-  if ARGV[taken + 1] then
+  if more_arguments() then
     hear(lease)
     claim_again(claim, handles, read_want())
   end
@@ -27,7 +26,7 @@ else
   while taken < last do
     lost[#lost + 1] = settle(result_ttl)
   end
-  local want = ARGV[taken + 1] and read_want()
+  local want = more_arguments() and read_want()
   if want then
     next_time = recover(lease, result_ttl)
   end

@@ -5,7 +5,7 @@
 
 hear(take_number())
 local deadline, replies = now() + take_number(), {}
-while ARGV[taken + 1] do
+while more_arguments() do
   local handle = take()
   local alive = call('ZSCORE', DEADLINES, handle)
   if alive then

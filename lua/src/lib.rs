@@ -1,62 +1,97 @@
-//! The Redis scripts of Valir, each assembled from its file in `scripts/` and the files of
-//! `include/` that it uses. Depend on `valir`, not on this crate.
+//! The Redis scripts of Valir. Depend on `valir`, not on this crate.
+//!
+//! Each file of `scripts/` is one transition, and the files of `include/` are what they share.
+//! Together they are one Redis function library, because Redis builds a library's closures once,
+//! and a script's on every call, which takes longer than the work itself. Where a library cannot
+//! be loaded, the same text runs as a script.
 
-/// A script, ready for `SCRIPT LOAD`.
+use std::fmt::Write as _;
+
+/// One entry point of the library.
 #[derive(Debug, Clone, Copy)]
-pub struct Source {
+pub struct Script {
     /// The name of its file in `scripts/`.
     pub name: &'static str,
-    /// Its whole text.
-    pub text: &'static str,
+    flag: Option<&'static str>,
+    text: &'static str,
 }
 
-macro_rules! scripts {
-    ($($constant:ident = $name:literal, $flags:literal, [$($include:literal)*];)*) => {
-        $(
-            #[doc = concat!("`scripts/", $name, ".lua`")]
-            pub const $constant: Source = Source {
-                name: $name,
-                text: concat!(
-                    "#!lua", $flags, "\n",
-                    include_str!("../include/prelude.lua"),
-                    $(include_str!(concat!("../include/", $include, ".lua")),)*
-                    include_str!(concat!("../scripts/", $name, ".lua")),
-                ),
-            };
-        )*
-
-        /// Every script.
-        pub const ALL: &[Source] = &[$($constant),*];
+macro_rules! includes {
+    ($($name:literal)*) => {
+        concat!($(include_str!(concat!("../include/", $name, ".lua"))),*)
     };
 }
 
-// With no flag, a script refuses to start when Redis is full. That is right for enqueueing alone:
-// workers must still drain.
+/// Each may use those before it.
+const INCLUDES: &str = includes! {
+    "prelude" "lane" "writes" "meta" "records" "waiting" "gates" "admit" "store" "endings" "leases"
+    "locate" "withdraw" "pop" "settle" "upkeep" "claim"
+};
+
+macro_rules! scripts {
+    ($($constant:ident = $name:literal, $flag:expr;)*) => {
+        $(
+            #[doc = concat!("`scripts/", $name, ".lua`")]
+            pub const $constant: Script = Script {
+                name: $name,
+                flag: $flag,
+                text: include_str!(concat!("../scripts/", $name, ".lua")),
+            };
+        )*
+
+        const ALL: &[Script] = &[$($constant),*];
+    };
+}
+
+/// Refuses to start when Redis is full. That is right for enqueueing alone: workers must drain.
+const GROWS: Option<&str> = None;
+const WRITES: Option<&str> = Some("allow-oom");
+const READS: Option<&str> = Some("no-writes");
+
 scripts! {
-    ENQUEUE = "enqueue", "",
-        ["lane" "writes" "meta" "records" "waiting" "gates" "admit"];
-    EXCHANGE = "exchange", " flags=allow-oom",
-        ["lane" "writes" "meta" "records" "waiting" "gates" "admit" "endings" "leases" "pop" "settle" "upkeep" "claim"];
-    RENEW = "renew", " flags=allow-oom",
-        ["writes" "meta" "records" "leases"];
-    CHECKPOINT = "checkpoint", " flags=allow-oom",
-        ["lane" "writes" "meta" "records" "leases"];
-    AMEND = "amend", " flags=allow-oom",
-        ["lane" "writes" "meta" "records" "waiting" "gates" "endings" "leases" "locate" "withdraw"];
-    PURGE = "purge", " flags=allow-oom",
-        ["lane" "writes" "meta" "records" "waiting" "gates" "endings" "pop" "withdraw"];
-    FLOW = "flow", " flags=allow-oom",
-        ["lane" "writes" "meta" "waiting"];
-    DECLARE = "declare", " flags=allow-oom",
-        ["writes" "meta"];
-    POKE = "poke", " flags=allow-oom",
-        [];
-    LOOK_UP = "look_up", " flags=no-writes",
-        ["writes" "meta" "records" "waiting" "gates" "leases" "locate"];
-    ENDING = "ending", " flags=no-writes",
-        ["writes" "meta" "records"];
-    STATS = "stats", " flags=no-writes",
-        ["writes" "meta" "records" "waiting" "gates" "leases"];
-    DEAD = "dead", " flags=no-writes",
-        ["writes" "meta" "records"];
+    ENQUEUE = "enqueue", GROWS;
+    EXCHANGE = "exchange", WRITES;
+    RENEW = "renew", WRITES;
+    CHECKPOINT = "checkpoint", WRITES;
+    AMEND = "amend", WRITES;
+    PURGE = "purge", WRITES;
+    FLOW = "flow", WRITES;
+    DECLARE = "declare", WRITES;
+    POKE = "poke", WRITES;
+    LOOK_UP = "look_up", READS;
+    ENDING = "ending", READS;
+    STATS = "stats", READS;
+    DEAD = "dead", READS;
+}
+
+/// For `FUNCTION LOAD`. Its functions are called `<name>_<script>`.
+pub fn library(name: &str) -> String {
+    // Lua's own globals cannot be used while a library loads, so it is built by the first call.
+    let mut text =
+        format!("#!lua name={name}\nlocal function build()\n{INCLUDES}local scripts = {{}}\n");
+    for Script { name, text: body, .. } in ALL {
+        let _infallible = write!(text, "function scripts.{name}()\n{body}end\n");
+    }
+    text.push_str(
+        "return function(script, keys, values) begin(keys, values) return scripts[script]() end\n\
+         end\n\
+         local run\n",
+    );
+    for Script { name: script, flag, .. } in ALL {
+        let flag = flag.map(|flag| format!("'{flag}'")).unwrap_or_default();
+        let _infallible = writeln!(
+            text,
+            "redis.register_function {{ function_name = '{name}_{script}', flags = {{ {flag} }},\n  \
+             callback = function(keys, values) run = run or build() return run('{script}', keys, values) end }}"
+        );
+    }
+    text
+}
+
+impl Script {
+    /// For `SCRIPT LOAD`.
+    pub fn standalone(&self) -> String {
+        let flags = self.flag.map(|flag| format!(" flags={flag}")).unwrap_or_default();
+        format!("#!lua{flags}\n{INCLUDES}begin(KEYS, ARGV)\n{}", self.text)
+    }
 }

@@ -1,11 +1,13 @@
 //! The Redis backend: each transition is one script of `valir-lua`.
 
 mod commit;
+mod connection;
 mod enqueue;
 mod exchange;
 mod format;
 mod inspect;
 mod lane;
+mod library;
 mod link;
 mod listener;
 mod options;
@@ -22,10 +24,12 @@ use tokio::sync::Notify;
 pub use self::options::RedisOptions;
 use self::{
     commit::GroupCommit,
+    connection::Sharing,
     lane::Lanes,
+    library::Script,
     link::{Deadline, Link},
     listener::Listener,
-    request::{Request, Script, reply},
+    request::{Request, reply},
     server::Server,
 };
 use super::{
@@ -44,7 +48,7 @@ struct Client {
     /// Starts every key, and holds the hash tag.
     prefix: String,
     link: Link,
-    /// Connections for blocking waits that are not in one now.
+    /// Exclusive connections that are not in use.
     idle_links: Mutex<Vec<Link>>,
     lanes: Lanes,
     commit: GroupCommit,
@@ -67,7 +71,7 @@ impl Redis {
         listener: Arc<Listener>,
     ) -> Self {
         Self(Arc::new(Client {
-            link: Link::new(server.clone()),
+            link: Link::new(server.clone(), Sharing::Shared),
             idle_links: Mutex::default(),
             lanes: Lanes::new(settings.retry_for),
             commit: GroupCommit::default(),
@@ -116,6 +120,16 @@ impl Client {
         Ok(reply)
     }
 
+    /// Sends on a connection that nothing else uses meanwhile. If the future is dropped, so is
+    /// the connection.
+    async fn send_alone(&self, request: &Request, deadline: Deadline) -> Result<Value, Error> {
+        let idle = self.idle_links.lock().pop();
+        let link = idle.unwrap_or_else(|| Link::new(self.server.clone(), Sharing::Exclusive));
+        let reply = link.send(request, deadline).await;
+        self.idle_links.lock().push(link);
+        reply
+    }
+
     fn result_ttl(&self) -> u64 {
         micros(self.settings.keep_results).div_ceil(1000)
     }
@@ -156,7 +170,7 @@ impl Backend for Redis {
         what: Checkpoint,
     ) -> Result<bool, Error> {
         let deadline = self.0.deadline(Patience::Brief);
-        let held = self.0.write(&request::CHECKPOINT, deadline, |request| {
+        let held = self.0.write(&library::CHECKPOINT, deadline, |request| {
             request.arg(format::handle(lease)).id(id);
             if let Checkpoint::Notes(notes) = what {
                 request.arg(notes.stored());
@@ -171,7 +185,7 @@ impl Backend for Redis {
             Amendment::Delete => "delete",
             Amendment::Retry => "retry",
         };
-        let applied = self.0.write(&request::AMEND, self.0.deadline(Patience::Brief), |request| {
+        let applied = self.0.write(&library::AMEND, self.0.deadline(Patience::Brief), |request| {
             request.arg(self.0.result_ttl()).arg(verb).id(id);
         });
         reply(applied.await?)
@@ -190,14 +204,14 @@ impl Backend for Redis {
     }
 
     async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
-        let done = self.0.write(&request::FLOW, self.0.deadline(Patience::Brief), |request| {
+        let done = self.0.write(&library::FLOW, self.0.deadline(Patience::Brief), |request| {
             request.arg(queue).arg(if flow == Flow::Paused { "pause" } else { "resume" });
         });
         done.await.map(drop)
     }
 
     async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error> {
-        let step = self.0.write(&request::PURGE, self.0.deadline(Patience::Brief), |request| {
+        let step = self.0.write(&library::PURGE, self.0.deadline(Patience::Brief), |request| {
             request.arg(self.0.result_ttl()).arg(queue);
         });
         let [a, b, c, d, left] =
@@ -214,7 +228,7 @@ impl Backend for Redis {
     }
 
     async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error> {
-        let mut request = self.0.script(&request::DECLARE);
+        let mut request = self.0.script(&library::DECLARE);
         request.arg(worker).arg(format::write_steps(steps)).arg(micros(ttl));
         let (version, declared): (u64, Vec<Value>) = reply(self.0.read(request).await?)?;
         let declared = declared.into_iter().filter_map(|steps| request::bytes(steps).ok());

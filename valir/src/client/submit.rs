@@ -29,6 +29,17 @@ impl Valir {
     }
 
     async fn submit_to(&self, backend: &dyn Backend, jobs: Vec<Submission>) -> Submitted {
+        let size = jobs.len();
+        if size == 0 || chunk_len(&jobs) < size || jobs.iter().any(|job| job.max_len.is_some()) {
+            return Box::pin(self.submit_in_steps(backend, jobs)).await;
+        }
+        match backend.submit(jobs).await {
+            Ok(admissions) => Ok(admissions.into_iter().filter_map(enqueued).collect()),
+            Err(cause) => Err(Stopped { cause, stored: vec![None; size] }),
+        }
+    }
+
+    async fn submit_in_steps(&self, backend: &dyn Backend, jobs: Vec<Submission>) -> Submitted {
         let mut stored = vec![None; jobs.len()];
         let mut rest: VecDeque<_> = jobs.into_iter().enumerate().collect();
         let mut room: Option<Watch> = None;
@@ -46,16 +57,11 @@ impl Valir {
             let mut refused = 0;
             for (index, (place, admission)) in places.into_iter().zip(admissions).enumerate().rev()
             {
-                stored[place] = match admission {
-                    Admission::Stored(id) => Some(Enqueued { id, is_duplicate: false }),
-                    Admission::Duplicate(id) => Some(Enqueued { id, is_duplicate: true }),
-                    Admission::Full => {
-                        let spare = spares.as_mut().map(|spares| spares.swap_remove(index));
-                        spare.into_iter().for_each(|job| rest.push_front((place, job)));
-                        refused += 1;
-                        None
-                    }
-                };
+                stored[place] = enqueued(admission);
+                if let (None, Some(spares)) = (stored[place], &mut spares) {
+                    rest.push_front((place, spares.swap_remove(index)));
+                    refused += 1;
+                }
             }
             // Against a full queue, sending much more than last fitted is wasted.
             most = if refused > 0 { 2 * (size - refused) + 1 } else { most.saturating_mul(2) };
@@ -76,5 +82,13 @@ impl Valir {
         let &(max_len, when_full) = self.config().max_lens.get(&*job.queue)?;
         (when_full == WhenFull::Fail)
             .then(|| Error::QueueFull { queue: job.queue.to_string(), max_len })
+    }
+}
+
+fn enqueued(admission: Admission) -> Option<Enqueued> {
+    match admission {
+        Admission::Stored(id) => Some(Enqueued { id, is_duplicate: false }),
+        Admission::Duplicate(id) => Some(Enqueued { id, is_duplicate: true }),
+        Admission::Full => None,
     }
 }

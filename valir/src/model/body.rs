@@ -30,8 +30,9 @@ pub(super) fn as_bytes<S: serde::Serializer>(
 
 impl Body {
     pub fn new(head: &Head, payload: &[u8]) -> Self {
-        let room = 16 + head.name.len() + head.contexts.len() + payload.len();
-        let mut bytes = append(head, Vec::with_capacity(room));
+        // A vector with no spare room becomes `Bytes` without another allocation.
+        let size = postcard::serialize_with_flavor(head, postcard::ser_flavors::Size::default());
+        let mut bytes = append(head, Vec::with_capacity(size.unwrap_or(0) + payload.len()));
         bytes.extend_from_slice(payload);
         Self(bytes.into())
     }

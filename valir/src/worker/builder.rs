@@ -12,9 +12,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, admission::Admission, board::Limits, closures::Closures,
-    dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
-    trip::Courier,
+    Worker, admission::Admission, board::Limits, closures::Closures, dispatcher::Dispatcher,
+    keeper::Keeper, life::Life, signals::Signals, slot::Floor, trip::Courier,
 };
 use crate::{
     client::Valir,

@@ -154,7 +154,12 @@ impl Dispatcher {
                     continue;
                 }
             };
+            let was_woken = self.wait.is_none() && self.trips.is_empty();
             self.receive(arrival);
+            if was_woken {
+                // Lets the jobs start before this thread turns to the next claim.
+                tokio::task::yield_now().await;
+            }
         }
     }
 

@@ -59,7 +59,9 @@ pub(super) async fn submit(client: &Arc<Client>, jobs: Vec<Submission>) -> Admit
         }
         Err(jobs) => {
             let _lone = Lone(&client.commit);
-            client.enqueue(&jobs, Deadline::since(arrived, client.settings.retry_for)).await
+            let deadline = Deadline::since(arrived, client.settings.retry_for);
+            // Boxed, so that the calls that only join a group stay small.
+            Box::pin(client.enqueue(&jobs, deadline)).await
         }
     }
 }

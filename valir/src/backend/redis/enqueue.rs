@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{
     Client,
     format::{self, LARGEST_PACK, PACK, PACK_BYTES},
+    library,
     link::Deadline,
     request::{self, Request},
 };
@@ -21,8 +22,15 @@ impl Client {
         deadline: Deadline,
     ) -> Result<Vec<Admission>, Error> {
         let mut ids = vec![FULL; jobs.len()];
-        let write = |request: &mut Request| self.write_jobs(request, jobs, &mut ids);
-        let refused = request::bytes(self.write(&request::ENQUEUE, deadline, write).await?)?;
+        let mut request = self.script(&library::ENQUEUE);
+        let lane = self.lanes.take(&mut request);
+        self.write_jobs(&mut request, jobs, &mut ids);
+        let reply = self.send_alone(&request, deadline).await;
+        if let Err(Error::OutOfMemory | Error::NewerFormat { .. }) = reply {
+            self.unstage(jobs, &ids).await;
+        }
+        let refused = request::bytes(reply?)?;
+        self.lanes.give_back(lane);
 
         let mut refused = format::read_entries(&refused);
         let instead: HashMap<_, _> =
@@ -33,6 +41,16 @@ impl Client {
             Some(&first) => Admission::Duplicate(first),
         };
         Ok(ids.into_iter().map(admission).collect())
+    }
+
+    /// Left to expire, the bodies of refused jobs would keep Redis full.
+    async fn unstage(&self, jobs: &[Submission], ids: &[JobId]) {
+        let large = jobs.iter().zip(ids).filter(|(job, _)| format::is_large(job));
+        let keys: Vec<_> =
+            large.map(|(_, id)| format::job_key(&self.prefix, "body:", *id)).collect();
+        if !keys.is_empty() {
+            let _they_expire_anyway = self.read(Request::command(redis::Cmd::del(keys))).await;
+        }
     }
 
     fn write_jobs(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {

@@ -9,8 +9,9 @@ use tokio::{sync::Notify, time::sleep};
 use super::{
     Client,
     format::{self, Records},
-    link::{Deadline, Link},
-    request::{self, Request, bytes, garbled, list, reply, tuple},
+    library,
+    link::Deadline,
+    request::{Request, bytes, garbled, list, reply, tuple},
 };
 use crate::{
     backend::{
@@ -31,7 +32,7 @@ impl Client {
         patience: Patience,
     ) -> Result<Exchanged, Error> {
         let write = |request: &mut Request| self.write_exchange(request, settlements, want);
-        let reply = self.write(&request::EXCHANGE, self.deadline(patience), write).await?;
+        let reply = self.write(&library::EXCHANGE, self.deadline(patience), write).await?;
         self.read_exchange(reply, want, patience).await
     }
 
@@ -43,7 +44,7 @@ impl Client {
         at_most: Option<Duration>,
         interrupt: &Notify,
     ) -> Result<Claimed, Error> {
-        let mut request = self.script(&request::EXCHANGE);
+        let mut request = self.script(&library::EXCHANGE);
         let lane = self.lanes.take(&mut request);
         self.write_exchange(&mut request, &[], Some(want));
 
@@ -69,31 +70,31 @@ impl Client {
                 () = timer => {}
                 () = interrupt.notified() => {}
             }
-            let mut poke = self.script(&request::POKE);
+            let mut poke = self.script(&library::POKE);
             poke.arg(&own_marker);
             let _the_wait_ends_anyway = self.read(poke).await;
             pending().await
         };
-        let link = self.idle_links.lock().pop().unwrap_or_else(|| Link::new(self.server.clone()));
         let reply = tokio::select! {
             biased;
-            reply = link.send(&request, Deadline::NEVER) => reply?,
+            reply = self.send_alone(&request, Deadline::NEVER) => reply?,
             never = pin!(poke) => never,
         };
-        self.idle_links.lock().push(link);
         self.lanes.give_back(lane);
         Ok(self.read_exchange(reply, Some(want), Patience::Endless).await?.claimed)
     }
 
     pub(super) async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
-        let mut request = self.script(&request::RENEW);
+        let mut request = self.script(&library::RENEW);
         request.arg(micros(self.settings.lease)).arg(micros(term.duration()));
         for lease in leases {
             request.arg(format::handle(lease));
         }
-        // A connection that has gone silent must be replaced while the leases still hold.
+        // A connection that has gone silent must be replaced while the leases still hold, and
+        // after an outage a try must begin well inside the renewal period that recovery waits.
+        request.urgent = term.is_kept();
         request.timeout =
-            request.timeout.min((term.duration() / 4).max(Duration::from_millis(100)));
+            request.timeout.min((term.duration() / 6).max(Duration::from_millis(100)));
         let patience = if term.is_kept() { Patience::Endless } else { Patience::Brief };
 
         let replies = list(self.link.send(&request, self.deadline(patience)).await?)?;

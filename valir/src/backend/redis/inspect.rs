@@ -5,7 +5,8 @@ use redis::Value;
 use super::{
     Client,
     format::{self, Records},
-    request::{self, Request, bytes, garbled, list, reply, tuple},
+    library,
+    request::{Request, bytes, garbled, list, reply, tuple},
 };
 use crate::{
     backend::{DEAD_PAGE, Ending, Found, Patience, claim::CLAIM_BYTES},
@@ -14,7 +15,7 @@ use crate::{
 
 impl Client {
     pub(super) async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
-        let mut request = self.script(&request::LOOK_UP);
+        let mut request = self.script(&library::LOOK_UP);
         request.id(id);
         let found = self.read(request).await?;
         if found == Value::Nil {
@@ -39,7 +40,7 @@ impl Client {
     }
 
     pub(super) async fn ending(&self, id: JobId) -> Result<Ending, Error> {
-        let mut request = self.script(&request::ENDING);
+        let mut request = self.script(&library::ENDING);
         request.id(id);
         match &bytes(self.read(request).await?)?[..] {
             b"live" => return Ok(Ending::NotYet),
@@ -69,7 +70,7 @@ impl Client {
     }
 
     pub(super) async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        let mut request = self.script(&request::STATS);
+        let mut request = self.script(&library::STATS);
         request.arg(queue);
         let (ready, unhandled, scheduled, held, running, dead, paused) =
             reply(self.read(request).await?)?;
@@ -81,7 +82,7 @@ impl Client {
         queue: &str,
         cursor: Option<u64>,
     ) -> Result<(Vec<Record>, Option<u64>), Error> {
-        let mut request = self.script(&request::DEAD);
+        let mut request = self.script(&library::DEAD);
         let below = cursor.map_or_else(|| "+inf".into(), |cursor| format!("({cursor}"));
         request.arg(queue).arg(below).arg(DEAD_PAGE).arg(CLAIM_BYTES);
         let [next, page] = tuple(self.read(request).await?)?;

@@ -1,4 +1,4 @@
-//! A connection that reconnects, reloads scripts, and resends until a deadline.
+//! A connection that reconnects, and resends until a deadline.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,13 +7,19 @@ use futures_util::{
     future::{BoxFuture, Shared},
 };
 use parking_lot::Mutex;
-use redis::{ErrorKind, Pipeline, RedisError, RedisResult, Value, aio::MultiplexedConnection};
+use redis::{Cmd, ErrorKind, RedisError, Value};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{format, request::Request, server::Server};
+use super::{
+    connection::{Connection, Sharing},
+    format, library,
+    request::{REPLY_TIME, Request},
+    server::Server,
+};
 use crate::model::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const SHORTEST_TRY: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// When to stop resending.
@@ -28,7 +34,7 @@ impl Deadline {
     }
 
     pub fn since(start: Instant, duration: Duration) -> Self {
-        Self(start.checked_add(duration))
+        Self(Some(start + duration.min(Duration::from_hours(24 * 365))))
     }
 
     pub fn left(self) -> Duration {
@@ -63,6 +69,8 @@ impl Fault {
                 "LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "MISCONF" | "NOREPLICAS"
                 | "NOSCRIPT" | "UNBLOCKED",
             ) => Self::Passing(error.to_string()),
+            // It was flushed between being loaded and being called.
+            _ if library::is_missing(error) => Self::Passing(error.to_string()),
             Some(_) => Self::Lasting(Error::Redis(error.to_string())),
             None => Self::Cut(error.to_string()),
         }
@@ -70,25 +78,28 @@ impl Fault {
 }
 
 /// Shared, so that whoever polls it drives it: no caller depends on another being polled.
-type Connecting = Shared<BoxFuture<'static, Result<MultiplexedConnection, Fault>>>;
+type Connecting = Shared<BoxFuture<'static, Result<Connection, Fault>>>;
 
 pub(super) struct Link {
     server: Arc<Server>,
+    sharing: Sharing,
     current: Mutex<Option<Connecting>>,
 }
 
 impl Link {
-    pub fn new(server: Arc<Server>) -> Self {
-        Self { server, current: Mutex::default() }
+    pub fn new(server: Arc<Server>, sharing: Sharing) -> Self {
+        Self { server, sharing, current: Mutex::default() }
     }
 
     pub async fn send(&self, request: &Request, deadline: Deadline) -> Result<Value, Error> {
         let (mut pause, mut patience) = (FIRST_PAUSE, request.timeout);
         let (mut wait, mut may_have_happened) = (request.wait.as_ref(), false);
         loop {
-            let connecting = self.connecting();
-            let cause = match self.try_once(&connecting, request, wait.take(), &mut patience).await
-            {
+            let (connecting, began) = (self.connecting(), Instant::now());
+            // Even a call with no time left gets a fair try, and a large one the time to be sent.
+            let fair = SHORTEST_TRY + request.timeout.saturating_sub(REPLY_TIME);
+            let limit = patience.min(deadline.left().max(fair));
+            let cause = match self.try_once(&connecting, request, wait.take(), limit).await {
                 Ok(reply) => return Ok(reply),
                 Err(Fault::Lasting(error)) if !may_have_happened || deadline.0.is_none() => {
                     return Err(error);
@@ -112,11 +123,12 @@ impl Link {
             if deadline.left().is_zero() {
                 return Err(self.unreachable(cause, may_have_happened));
             }
-            sleep(pause.min(deadline.left())).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
-            if deadline.0.is_some() {
-                patience = deadline.left().clamp(LONGEST_PAUSE, patience.max(LONGEST_PAUSE));
+            if began.elapsed() >= patience && !request.urgent {
+                // A reply that is slow because it is large must get through in the end.
+                patience = (patience * 2).min(request.timeout * 8);
             }
+            sleep(pause.saturating_sub(began.elapsed()).min(deadline.left())).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 
@@ -128,71 +140,40 @@ impl Link {
         &self,
         connecting: &Connecting,
         request: &Request,
-        wait: Option<&redis::Cmd>,
-        patience: &mut Duration,
+        wait: Option<&Cmd>,
+        limit: Duration,
     ) -> Result<Value, Fault> {
-        let mut connection = connecting.clone().await.map_err(|fault| {
-            self.discard(connecting);
-            match fault {
-                Fault::Cut(cause) => Fault::Passing(cause),
-                other => other,
-            }
-        })?;
-        let Ok(reply) = timeout(*patience, run(&mut connection, request, wait)).await else {
-            let cause = format!("no reply within {patience:.1?}");
-            // A reply that is slow because it is large must get through in the end.
-            *patience = patience.saturating_mul(2).min(request.timeout * 8);
-            return Err(Fault::Cut(cause));
+        let mut sent = false;
+        let trying = async {
+            let mut connection = connecting.clone().await.map_err(|fault| {
+                self.discard(connecting);
+                match fault {
+                    Fault::Cut(cause) => Fault::Passing(cause),
+                    other => other,
+                }
+            })?;
+            sent = true;
+            connection.run(request, wait).await.map_err(|error| self.server.fault(&error))
         };
-        reply.map_err(|error| self.server.fault(&error))
+        match timeout(limit, trying).await {
+            Ok(reply) => reply,
+            Err(_) if sent => Err(Fault::Cut(format!("no reply within {limit:.1?}"))),
+            Err(_) => Err(Fault::Passing(format!("no connection within {limit:.1?}"))),
+        }
     }
 
     fn connecting(&self) -> Connecting {
         let connect = || {
-            let server = self.server.clone();
-            async move { server.connect().await }.boxed().shared()
+            let (server, sharing) = (self.server.clone(), self.sharing);
+            async move { server.connect(sharing).await }.boxed().shared()
         };
-        self.current.lock().get_or_insert_with(connect).clone()
+        let mut current = self.current.lock();
+        current.take_if(|current| matches!(current.peek(), Some(Ok(open)) if open.is_closed()));
+        current.get_or_insert_with(connect).clone()
     }
 
     /// Unless another caller has already replaced it.
     fn discard(&self, failed: &Connecting) {
         self.current.lock().take_if(|current| current.ptr_eq(failed));
-    }
-}
-
-async fn run(
-    connection: &mut MultiplexedConnection,
-    request: &Request,
-    wait: Option<&redis::Cmd>,
-) -> RedisResult<Value> {
-    match (transmit(connection, request, wait).await, request.script) {
-        (Err(error), Some(script)) if error.code() == Some("NOSCRIPT") => {
-            redis::cmd("SCRIPT").arg("LOAD").arg(script.text).exec_async(connection).await?;
-            transmit(connection, request, None).await
-        }
-        (reply, _) => reply,
-    }
-}
-
-/// Only the last command's reply counts: it checks whatever it needs of those before it.
-async fn transmit(
-    connection: &mut MultiplexedConnection,
-    request: &Request,
-    wait: Option<&redis::Cmd>,
-) -> RedisResult<Value> {
-    let reply = if wait.is_none() && request.staged.is_empty() {
-        connection.send_packed_command(&request.command).await?
-    } else {
-        let mut pipeline = Pipeline::new();
-        for command in wait.into_iter().chain(&request.staged).chain([&request.command]) {
-            pipeline.add_command(command.clone());
-        }
-        let mut replies = connection.send_packed_commands(&pipeline, 0, pipeline.len()).await?;
-        replies.pop().unwrap_or_default()
-    };
-    match reply {
-        Value::ServerError(error) => Err(error.into()),
-        reply => Ok(reply),
     }
 }

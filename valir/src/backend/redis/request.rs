@@ -1,31 +1,14 @@
 //! One call to Redis, kept whole so that it can be resent.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use redis::{Cmd, FromRedisValue, ToRedisArgs, Value};
 
+use super::library::Script;
 use crate::model::{Error, JobId};
 
-pub(super) struct Loadable {
-    pub text: &'static str,
-    hash: String,
-}
-
-pub(super) type Script = LazyLock<Loadable>;
-
-macro_rules! scripts {
-    ($($name:ident)*) => {$(
-        pub(super) static $name: Script = LazyLock::new(|| {
-            let text = valir_lua::$name.text;
-            Loadable { text, hash: redis::Script::new(text).get_hash().into() }
-        });
-    )*};
-}
-
-scripts!(ENQUEUE EXCHANGE RENEW CHECKPOINT AMEND PURGE FLOW DECLARE POKE LOOK_UP ENDING STATS DEAD);
-
 /// How long a reply may take, beyond the time to move the request's bytes.
-const REPLY_TIME: Duration = Duration::from_secs(3);
+pub(super) const REPLY_TIME: Duration = Duration::from_secs(3);
 const SLOWEST_BYTES_PER_MS: usize = 2 << 10;
 
 pub(super) struct Request {
@@ -36,16 +19,26 @@ pub(super) struct Request {
     /// A blocking command that holds the command back, the first time.
     pub wait: Option<Cmd>,
     pub timeout: Duration,
+    /// Whether trying again soon matters more than waiting for a slow server: then no try outlasts
+    /// `timeout`, connecting included.
+    pub urgent: bool,
 }
 
 impl Request {
     pub fn command(command: Cmd) -> Self {
-        Self { command, script: None, staged: Vec::new(), wait: None, timeout: REPLY_TIME }
+        Self {
+            command,
+            script: None,
+            staged: Vec::new(),
+            wait: None,
+            timeout: REPLY_TIME,
+            urgent: false,
+        }
     }
 
     pub fn script(script: &'static Script, prefix: &str) -> Self {
         let mut command = Cmd::with_capacity(24, 512);
-        command.arg("EVALSHA").arg(&script.hash).arg("1").arg(prefix);
+        command.arg("FCALL").arg(&script.function).arg("1").arg(prefix);
         Self { script: Some(script), ..Self::command(command) }
     }
 

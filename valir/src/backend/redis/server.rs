@@ -6,12 +6,21 @@ use std::{
 };
 
 use redis::{
-    AsyncConnectionConfig, ConnectionInfo, InfoDict, IntoConnectionInfo,
+    AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, InfoDict, IntoConnectionInfo,
+    RedisResult,
     aio::{MultiplexedConnection, PubSub},
     io::tcp::TcpSettings,
 };
 
-use super::{RedisOptions, format, link::Fault};
+use tokio::net::TcpStream;
+
+use super::{
+    RedisOptions,
+    connection::{Connection, Sharing},
+    format,
+    link::Fault,
+    request::{Request, reply},
+};
 use crate::model::Error;
 
 const OLDEST_MAJOR_VERSION: u32 = 7;
@@ -42,13 +51,9 @@ impl Server {
     }
 
     /// The first connection also checks the server.
-    pub async fn connect(&self) -> Result<MultiplexedConnection, Fault> {
-        // `Link` times replies itself: the crate's 500 ms would break blocking commands.
-        let config =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+    pub async fn connect(&self, sharing: Sharing) -> Result<Connection, Fault> {
         self.in_time(async {
-            let connecting = self.client.get_multiplexed_async_connection_with_config(&config);
-            let mut connection = connecting.await.map_err(|error| self.fault(&error))?;
+            let mut connection = self.open(sharing).await.map_err(|error| self.fault(&error))?;
             if !self.checked.load(Ordering::Relaxed) {
                 self.check(&mut connection).await?;
                 self.checked.store(true, Ordering::Relaxed);
@@ -56,6 +61,25 @@ impl Server {
             Ok(connection)
         })
         .await
+    }
+
+    async fn open(&self, sharing: Sharing) -> RedisResult<Connection> {
+        // `Link` times replies itself: the crate's 500 ms would break blocking commands.
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let info = self.client.get_connection_info();
+        if let (Sharing::Exclusive, ConnectionAddr::Tcp(host, port)) = (sharing, info.addr()) {
+            let stream = TcpStream::connect((host.as_str(), *port)).await?;
+            stream.set_nodelay(true)?;
+            let (redis, driver) =
+                MultiplexedConnection::new_with_config(info.redis_settings(), stream, config)
+                    .await?;
+            return Ok(Connection::new(redis, Some(Box::pin(driver))));
+        }
+        Ok(Connection::new(
+            self.client.get_multiplexed_async_connection_with_config(&config).await?,
+            None,
+        ))
     }
 
     pub async fn subscribe(&self, channel: &str) -> Result<PubSub, Fault> {
@@ -78,15 +102,20 @@ impl Server {
     }
 
     /// Uses `INFO`, since managed services often disable `CONFIG`.
-    async fn check(&self, connection: &mut MultiplexedConnection) -> Result<(), Fault> {
-        let info = redis::cmd("INFO").query_async(connection).await;
-        if let Some(problem) = unsuitable(&info.map_err(|error| self.fault(&error))?) {
+    async fn check(&self, connection: &mut Connection) -> Result<(), Fault> {
+        let mut ask = async |command| {
+            connection
+                .run(&Request::command(command), None)
+                .await
+                .map_err(|error| self.fault(&error))
+        };
+        let info = reply(ask(redis::cmd("INFO")).await?).map_err(Fault::Lasting)?;
+        if let Some(problem) = unsuitable(&info) {
             let problem = format!("Redis at {} {problem}", self.address);
             return Err(Fault::Lasting(Error::UnsuitableServer(problem)));
         }
-        let mut read_format = redis::cmd("HGET");
-        let stored = read_format.arg(&self.meta_key).arg("format").query_async(connection).await;
-        match stored.map_err(|error| self.fault(&error))? {
+        let stored = ask(Cmd::hget(&self.meta_key, "format")).await?;
+        match reply(stored).map_err(Fault::Lasting)? {
             Some(found) if found > u32::from(format::VERSION) => {
                 Err(Fault::Lasting(format::newer(found)))
             }
@@ -125,13 +154,13 @@ fn parse(url: &str) -> Result<ConnectionInfo, Error> {
         _ => return Err(malformed("it must start with redis://, redis+unix:// or memory://")),
     }
     let parsed = redis::parse_redis_url(url);
-    let misplaced_password = |parsed: &_| url.contains('@') && !has_credentials(parsed);
+
     let Some(info) = parsed.and_then(|parsed| parsed.into_connection_info().ok()) else {
         return Err(malformed(
             "check the host, port and database number, and percent-encode the password",
         ));
     };
-    if scheme.as_deref() == Some("redis") && misplaced_password(&info) {
+    if scheme.as_deref() == Some("redis") && has_misplaced_password(url) {
         return Err(malformed(
             "percent-encode the password, or pass it with `RedisOptions::credentials`",
         ));
@@ -139,8 +168,10 @@ fn parse(url: &str) -> Result<ConnectionInfo, Error> {
     Ok(info)
 }
 
-fn has_credentials(info: &ConnectionInfo) -> bool {
-    info.redis_settings().password().or(info.redis_settings().username()).is_some()
+/// A raw `/`, `?` or `#` ends the host early, and part of the password would be taken for it.
+fn has_misplaced_password(url: &str) -> bool {
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    after_scheme.rsplit_once('@').is_some_and(|(before, _)| before.contains(['/', '?', '#']))
 }
 
 fn malformed(hint: &str) -> Error {

@@ -46,7 +46,7 @@ async fn details_show_the_job_that_was_asked_for(store: &Store) {
             assert_eq!(envelope.queue, "default");
             assert_eq!(envelope.payload, format!(r#"{{"n":{n}}}"#).as_bytes());
         }
-        assert_eq!(rig.run_in_order().await, Vec::from_iter(0..40));
+        assert_eq!(rig.run_in_order().await, (0..40).collect::<Vec<_>>());
     }
 }
 
@@ -83,7 +83,7 @@ async fn cancel_and_delete_remove_a_waiting_job_and_no_other(store: &Store) {
             assert!(!job.cancel().await.unwrap());
         }
         assert_eq!(rig.counts().await, [64, 0, 0, 0]);
-        let kept = Vec::from_iter((0..70).filter(|n| !gone.contains(n)));
+        let kept = (0..70).filter(|n| !gone.contains(n)).collect::<Vec<_>>();
         assert_eq!(rig.run_in_order().await, kept);
         assert_eq!(rig.counts().await, [0; 4]);
     }

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use valir::{JobContext, job};
 use valir_tests::{Server, Store, on_both_backends};
 
 use crate::{
-    probe::{Hold, HoldThread, Note, Probe, notes},
+    probe::{Hold, HoldThread, Nap, Note, notes},
     rig::{Rig, becomes},
 };
 
@@ -104,19 +103,17 @@ async fn queues_take_turns_whatever_their_priorities(store: &Store) {
     }
 }
 
-#[job]
-async fn nap(n: u32, job: &JobContext, probe: &Probe) {
-    probe.record(n, job);
-    sleep(Duration::from_millis(10)).await;
-}
-
 /// On one thread, jobs that start together end together, so every claim is for all the slots.
 #[tokio::test]
 async fn queues_of_slow_jobs_get_equal_shares_of_the_slots() {
     for store in [Store::Memory, Store::Redis(Server::start())] {
         let rig = Rig::on(&store).await;
         for (n, queue) in (0..).zip(["a", "b"]) {
-            rig.valir.enqueue_batch((0..800).map(|_| Nap { n })).queue(queue).await.unwrap();
+            rig.valir
+                .enqueue_batch((0..800).map(|_| Nap { n, millis: 10 }))
+                .queue(queue)
+                .await
+                .unwrap();
         }
         rig.worker().queues(["a", "b"]).concurrency(40).start().await.unwrap();
 

@@ -14,6 +14,7 @@ on_both_backends!(
     an_unknown_name_waits_visibly_and_runs_on_the_next_deploy,
     a_running_new_worker_takes_what_an_old_one_sets_aside,
     jobs_that_waited_for_a_handler_keep_their_order,
+    a_job_that_waited_for_a_handler_keeps_its_place_when_it_is_released,
     a_job_that_waits_for_a_handler_can_be_cancelled_or_purged,
     a_field_that_the_handler_no_longer_has_is_ignored,
     a_payload_that_does_not_decode_is_retried_with_a_clear_error,
@@ -72,7 +73,16 @@ async fn jobs_that_waited_for_a_handler_keep_their_order(store: &Store) {
 
     start_next_deploy(&rig).await;
     rig.reach([0; 4]).await;
-    assert_eq!(rig.probe.numbers(), Vec::from_iter(0..40));
+    assert_eq!(rig.probe.numbers(), (0..40).collect::<Vec<_>>());
+}
+
+async fn a_job_that_waited_for_a_handler_keeps_its_place_when_it_is_released(store: &Store) {
+    let rig = Rig::on(store).await;
+    let jobs = rig.send_all((0..2).map(|n| new_job(&rig, n))).await;
+    rig.run_in_order().await;
+
+    rig.claim().await.release(Duration::ZERO).await.unwrap();
+    assert_eq!(rig.claim().await.envelope().id, jobs[0].id());
 }
 
 async fn a_job_that_waits_for_a_handler_can_be_cancelled_or_purged(store: &Store) {

@@ -57,8 +57,8 @@ async fn a_dead_letter_keeps_its_payload_and_its_last_five_errors(store: &Store)
     let dead = dead_letter(&rig.send(request).await).await;
 
     assert_eq!(dead.envelope.payload, br#"{"n":9}"#);
-    let kept = Vec::from_iter(dead.errors.into_iter().map(|it| (it.attempt, it.error)));
-    assert_eq!(kept, Vec::from_iter((3..=7).map(|n| (n, format!("attempt {n} failed")))));
+    let kept = dead.errors.into_iter().map(|it| (it.attempt, it.error)).collect::<Vec<_>>();
+    assert_eq!(kept, (3..=7).map(|n| (n, format!("attempt {n} failed"))).collect::<Vec<_>>());
 }
 
 async fn a_failure_in_a_batch_repeats_none_of_its_neighbours(store: &Store) {

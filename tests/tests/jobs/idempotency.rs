@@ -76,7 +76,7 @@ async fn race(clients: &[Valir]) {
         tokio::spawn(valir.enqueue(Note { n }).idempotency_key("order-7").into_future())
     };
     let answers = try_join_all((0..100).zip(clients.iter().cycle()).map(call)).await.unwrap();
-    assert_one_job(&Vec::from_iter(answers.into_iter().map(Result::unwrap)));
+    assert_one_job(&answers.into_iter().map(Result::unwrap).collect::<Vec<_>>());
     assert_eq!(clients[0].queue("default").len().await.unwrap(), 1);
 }
 
@@ -97,7 +97,7 @@ async fn a_batch_that_repeats_a_key_stores_one_job(store: &Store) {
     let answers = rig.valir.enqueue_batch(requests).await.unwrap();
 
     for first in 0..2 {
-        assert_one_job(&Vec::from_iter(answers[first..].iter().copied().step_by(2)));
+        assert_one_job(&answers[first..].iter().copied().step_by(2).collect::<Vec<_>>());
     }
     assert_eq!(rig.run_in_order().await, [0, 1]);
 }

@@ -129,7 +129,7 @@ async fn whatever_depth_enqueue_accepts_a_worker_decodes(store: &Store) {
 
 #[job(max_attempts = 1)]
 async fn compare(floats: Vec<f64>, bits: Vec<u64>, wide: i128) {
-    assert_eq!(Vec::from_iter(floats.into_iter().map(f64::to_bits)), bits);
+    assert_eq!(floats.into_iter().map(f64::to_bits).collect::<Vec<_>>(), bits);
     assert_eq!(wide, i128::MIN);
 }
 

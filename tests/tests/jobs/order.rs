@@ -8,13 +8,14 @@ use valir::{JobStatus, Valir};
 use valir_tests::{Store, on_both_backends};
 
 use crate::{
-    probe::{Note, notes},
+    probe::{Nap, Note, notes},
     rig::{HOUR, Rig, details, status},
 };
 
 on_both_backends!(
     many_producers_and_workers_run_each_job_once,
     jobs_of_one_priority_run_first_in_first_out,
+    jobs_that_were_claimed_ahead_and_handed_back_keep_their_order,
     a_higher_priority_runs_first,
     batches_and_single_jobs_keep_their_order,
     a_delayed_job_never_starts_early,
@@ -45,8 +46,22 @@ async fn many_producers_and_workers_run_each_job_once(store: &Store) {
 async fn jobs_of_one_priority_run_first_in_first_out(store: &Store) {
     for rig in Rig::each_way(store).await {
         rig.put_all(notes(0..500)).await;
-        assert_eq!(rig.run_in_order().await, Vec::from_iter(0..500));
+        assert_eq!(rig.run_in_order().await, (0..500).collect::<Vec<_>>());
     }
+}
+
+async fn jobs_that_were_claimed_ahead_and_handed_back_keep_their_order(store: &Store) {
+    let rig = Rig::on(store).await;
+    // A slow job among quick ones makes the worker give back what it has claimed ahead.
+    let request = |n| match n % 150 {
+        149 => rig.valir.enqueue(Nap { n, millis: 15 + u64::from(n) / 150 }),
+        _ => rig.valir.enqueue(Note { n }),
+    };
+    rig.send_all((0..3000).map(request)).await;
+
+    let ran = rig.run_in_order().await;
+    let overtaken = ran.windows(2).find(|pair| pair[0] > pair[1]);
+    assert_eq!((overtaken, ran.len()), (None, 3000));
 }
 
 async fn a_higher_priority_runs_first(store: &Store) {
@@ -64,7 +79,7 @@ async fn batches_and_single_jobs_keep_their_order(store: &Store) {
     rig.put_all(notes(1..40)).await;
     rig.send(rig.valir.enqueue(Note { n: 40 }).idempotency_key("keyed")).await;
     rig.put_all(notes(41..50)).await;
-    assert_eq!(rig.run_in_order().await, Vec::from_iter(0..50));
+    assert_eq!(rig.run_in_order().await, (0..50).collect::<Vec<_>>());
 }
 
 async fn a_delayed_job_never_starts_early(store: &Store) {
@@ -121,7 +136,7 @@ async fn delayed_jobs_with_one_time_run_in_the_order_they_came(store: &Store) {
     let rig = Rig::on(store).await;
     rig.valir.enqueue_batch(notes(0..300)).delay(Duration::from_millis(20)).await.unwrap();
     rig.reach([300, 0, 0, 0]).await;
-    assert_eq!(rig.run_in_order().await, Vec::from_iter(0..300));
+    assert_eq!(rig.run_in_order().await, (0..300).collect::<Vec<_>>());
 }
 
 async fn the_longest_delay_is_not_mistaken_for_none(store: &Store) {

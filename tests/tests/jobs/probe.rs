@@ -91,6 +91,12 @@ pub async fn note(n: u32, job: &JobContext, probe: &Probe) {
     probe.record(n, job);
 }
 
+#[job]
+pub async fn nap(n: u32, millis: u64, job: &JobContext, probe: &Probe) {
+    probe.record(n, job);
+    tokio::time::sleep(Duration::from_millis(millis)).await;
+}
+
 /// Runs until the probe is opened, and ignores cancellation.
 #[job]
 pub async fn hold(n: u32, job: &JobContext, probe: &Probe) {

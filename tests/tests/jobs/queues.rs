@@ -102,7 +102,7 @@ async fn dead_letters_come_in_pages_newest_first(store: &Store) {
     assert_eq!((first.len(), second.len()), (100, 100));
     assert!(second.next_page().await.unwrap().is_none());
     let read = first.iter().chain(&second).map(|dead| dead.envelope.id);
-    assert_eq!(Vec::from_iter(read.rev()), buried);
+    assert_eq!(read.rev().collect::<Vec<_>>(), buried);
     assert_eq!((first[0].status, first[0].error()), (JobStatus::Dead, Some("attempt 1 failed")));
 }
 

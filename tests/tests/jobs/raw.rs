@@ -27,7 +27,7 @@ on_both_backends!(
 const BRIEF: Duration = Duration::from_millis(30);
 
 async fn an_envelope_holds_what_was_enqueued(store: &Store) {
-    let (rig, bytes) = (Rig::on(store).await, Vec::from_iter(0..=u8::MAX));
+    let (rig, bytes) = (Rig::on(store).await, (0..=u8::MAX).collect::<Vec<_>>());
     let before = SystemTime::now() - Duration::from_secs(1);
     let request = rig.queue.enqueue_raw("resize", bytes.clone());
     let job = rig.send(request.priority(-7).max_attempts(4).idempotency_key("image-7")).await;
@@ -69,7 +69,7 @@ async fn fail_uses_an_attempt_and_dead_letters_after_the_last(store: &Store) {
     assert_eq!(again.envelope().attempts, 1);
     again.fail("second").await.unwrap();
     let errors = dead_letter(&job).await.errors;
-    assert_eq!(Vec::from_iter(errors.into_iter().map(|it| it.error)), ["first", "second"]);
+    assert_eq!(errors.into_iter().map(|it| it.error).collect::<Vec<_>>(), ["first", "second"]);
 }
 
 async fn release_keeps_the_jobs_place_and_its_attempts(store: &Store) {

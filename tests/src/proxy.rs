@@ -27,7 +27,7 @@ pub enum Network {
 /// A reply that Redis sends and the client never gets.
 #[derive(Debug, Clone, Copy)]
 pub enum Reply {
-    /// The reply to the next command that holds this text.
+    /// The reply to the next command that holds this text and succeeds.
     To(&'static str),
     /// The next reply that holds this text.
     Holding(&'static str),
@@ -184,8 +184,8 @@ impl State {
         connection.replies += 1;
         let doomed = connection.doomed.take_if(|number| *number == connection.replies).is_some();
         let sprung = self.trap.take_if(|(trap, _)| match trap {
-            // A script that was not loaded has not run, and its command will come again.
-            Reply::To(_) => doomed && !reply.starts_with(b"-NOSCRIPT"),
+            // A command that was refused, as for a script that is not loaded, will come again.
+            Reply::To(_) => doomed && !reply.starts_with(b"-"),
             Reply::Holding(text) => holds(reply, text),
         });
         let Some((_, then)) = sprung else { return true };

@@ -71,13 +71,14 @@ async fn an_enqueue_that_never_gets_its_reply_says_that_the_job_may_be_stored() 
 async fn an_enqueue_into_a_blackhole_gives_up_and_the_next_one_reconnects() {
     let scene = Scene::new().await;
     let valir = impatient(&scene).await;
+    valir.enqueue(Note { n: 0 }).await.unwrap();
     scene.proxy.set(Network::Blackhole);
-    let error = soon(valir.enqueue(Note { n: 0 })).await.unwrap_err();
+    let error = soon(valir.enqueue(Note { n: 1 })).await.unwrap_err();
     assert!(matches!(error, Error::Unreachable { may_have_happened: true, .. }), "{error}");
 
     scene.proxy.set(Network::Healthy);
-    valir.enqueue(Note { n: 1 }).await.unwrap();
-    assert_eq!(scene.stats().await.ready, 1);
+    valir.enqueue(Note { n: 2 }).await.unwrap();
+    assert_eq!(scene.stats().await.ready, 2);
 }
 
 #[tokio::test]
@@ -171,7 +172,7 @@ async fn raw_calls_whose_replies_are_lost_answer_as_their_first_try_did() {
     let jobs = valir.enqueue_batch((0..5).map(|n| Note { n })).await.unwrap();
     let lose_next_reply = async || {
         scene.proxy.has_lost().await;
-        scene.proxy.lose(Reply::To("EVALSHA"), Network::Healthy);
+        scene.proxy.lose(Reply::To("valir:"), Network::Healthy);
     };
 
     lose_next_reply().await;

@@ -54,7 +54,8 @@ async fn in_a_full_redis_enqueue_fails_and_everything_else_works() {
     let unwanted = scene.valir.enqueue(Note { n: 100 }).await.unwrap();
     scene.valir.enqueue(Fail { n: 1 }).await.unwrap();
     scene.server.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-    scene.server.call::<()>(&["SCRIPT", "FLUSH"]);
+    // A full Redis refuses to load functions.
+    scene.server.call::<()>(&["FUNCTION", "FLUSH"]);
 
     for cargo in [String::new(), "x".repeat(100_000)] {
         let error = scene.valir.enqueue(Carry { n: 101, cargo }).await.unwrap_err();

@@ -19,7 +19,7 @@ async fn handlers_that_block_every_thread_for_three_leases_keep_their_jobs() {
     // One for each of the actor's threads.
     scene.valir.enqueue_batch([Block { n: 5 }, Block { n: 6 }]).await.unwrap();
     scene.sees(Step::Started, "blocked", 5..7).await;
-    scene.worker("rival").await;
+    scene.rival().await;
 
     sleep(LEASE * 3).await;
     scene.release("blocked");
@@ -146,7 +146,7 @@ async fn a_connection_that_goes_silent_is_replaced_before_the_leases_expire() {
     let scene = Scene::new().await;
     scene.proxied_worker("silenced").await;
     scene.occupy("silenced", 0..3).await;
-    scene.worker("rival").await;
+    scene.rival().await;
     // The first renewal opens the connection that is to go silent.
     sleep(LEASE / 2).await;
 

@@ -38,7 +38,7 @@ async fn a_stall_that_outlasts_leases_and_the_wait_for_replies_repeats_nothing()
     patient.enqueue(Note { n: 0 }).await.unwrap();
     scene.worker("busy").await;
     scene.occupy("busy", 1..10).await;
-    scene.worker("rival").await;
+    scene.rival().await;
 
     scene.server.freeze();
     // Redis will find both the first try and the resend.
@@ -82,17 +82,33 @@ async fn a_handle_gets_a_result_that_was_stored_while_it_was_disconnected() {
     assert_eq!(soon(waiting).await.unwrap().unwrap(), "worker");
 }
 
-#[tokio::test]
-async fn flushing_the_scripts_again_and_again_disturbs_no_job() {
-    let scene = Scene::new().await;
+/// Runs `flush` again and again while jobs are enqueued, claimed, renewed and settled.
+async fn survives(scene: Scene, flush: &[&str]) {
     scene.worker("worker").await;
     scene.occupy("worker", 0..1).await;
     for hundred in 0..30 {
-        scene.server.call::<()>(&["SCRIPT", "FLUSH"]);
+        scene.server.call::<()>(flush);
         scene.enqueue_notes(hundred * 100 + 1..hundred * 100 + 101).await;
     }
-    // Renewals meet a flush too.
     sleep(LEASE * 2).await;
     scene.release("worker");
     scene.ends_with_runs(0..=3000).await;
+}
+
+#[tokio::test]
+async fn flushing_the_functions_disturbs_no_job() {
+    survives(Scene::new().await, &["FUNCTION", "FLUSH"]).await;
+}
+
+#[tokio::test]
+async fn flushing_the_scripts_disturbs_no_job_where_redis_has_no_functions() {
+    let server = Server::with(&["--rename-command", "FCALL", ""]);
+    survives(Scene::on(server, LEASE).await, &["SCRIPT", "FLUSH"]).await;
+}
+
+#[tokio::test]
+async fn flushing_the_scripts_disturbs_no_job_where_an_acl_forbids_functions() {
+    let server = Server::start();
+    server.call::<()>(&["ACL", "SETUSER", "default", "-function"]);
+    survives(Scene::on(server, LEASE).await, &["SCRIPT", "FLUSH"]).await;
 }

@@ -53,6 +53,12 @@ impl Scene {
         self.witness(name).worker(&self.valir).start().await.unwrap()
     }
 
+    /// A worker that should get nothing, and ends at once whatever it does get.
+    pub async fn rival(&self) {
+        self.release("rival");
+        self.worker("rival").await;
+    }
+
     pub async fn proxied_worker(&self, name: &str) -> Worker {
         self.witness(name).worker(&self.proxied().await).start().await.unwrap()
     }

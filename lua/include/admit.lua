@@ -1,8 +1,15 @@
 -- Lets a job in under its rules, or merges it into the one that waits in its slot.
 
-local function merge(job, into)
-  -- A raw submission gets its rules late, so it can be the earlier call.
-  if job.enqueued >= into.enqueued then
+local MOST_CALLS, MOST_COLLECTED_BYTES = 1000, 4 * 2 ^ 20
+
+-- Makes `into` stand for `job` too. `later`, which is one of the two, gives the body.
+local function merge(job, into, later)
+  if job.window and job.window.collect then
+    local size = collect(later == job and into or job, later, into)
+    into.attempts = math.max(into.attempts, job.attempts)
+    set_flag(into, SEALED, into.calls + 1 >= MOST_CALLS or size >= MOST_COLLECTED_BYTES)
+  end
+  if later == job then
     if has(job.flags, LARGE) then
       call('RENAME', body_key(job.id), body_key(into.id))
     elseif has(into.flags, LARGE) then
@@ -19,11 +26,54 @@ local function merge(job, into)
     local key = sub(once.key, #prefix + 1)
     into.rules = into.rules .. encode(RULE, IDEMPOTENCY, 0, once.window, #key, key)
   end
-  save(into)
+end
+
+-- Moves a pending job, which is scheduled or held, to a new time.
+local function reschedule(job, due)
+  local gate = get(held_key(job.queue), job.id)
+  if gate and due > now() then
+    release_range(job, 1, leave_line(job, tonumber(gate)))
+  elseif gate then
+    return
+  end
+  job.due = due
+  schedule(job)
+end
+
+-- A full collection takes no more calls, and runs as soon as it may.
+local function seal(job)
+  close_slot(job)
+  if not get(held_key(job.queue), job.id) then
+    flush()
+    unschedule(job)
+    job.due = now()
+    save(job)
+    enter(job)
+  end
+end
+
+local function save_merged(job)
+  save(job)
+  if has(job.flags, SEALED) then
+    seal(job)
+  end
+end
+
+-- A new call puts off a debounce, and takes the place of a retry.
+local function retime(into, job)
+  local is_retry = into.notes ~= ''
+  if is_retry then
+    into.notes, into.opened = '', now()
+    into.attempts = job.window.collect and into.attempts or 0
+  end
+  if is_retry or not job.window.throttle then
+    set_flag(into, FLUSHED, false)
+    reschedule(into, window_due(job, into.opened))
+  end
 end
 
 local function waiting_in_slot(job)
-  local id = job.slot and get(SLOTS, job.slot)
+  local id = job.slot and get(slots_of(job), job.slot)
   return id and load(id)
 end
 
@@ -31,12 +81,21 @@ end
 local function admit(job)
   local into = waiting_in_slot(job)
   if into then
-    merge(job, into)
+    -- A raw submission gets its rules late, so it can be the earlier call.
+    local later = job.enqueued >= into.enqueued and job or into
+    merge(job, into, later)
+    if job.window then
+      retime(into, job)
+    end
+    save_merged(into)
     return into.id
   end
   if job.slot then
-    set(SLOTS, job.slot, job.id)
-    set_flag(job, MERGES, true)
+    set(slots_of(job), job.slot, job.id)
+    set_flag(job, MERGES, not job.window)
+  end
+  if job.window then
+    job.due, job.opened = window_due(job), now()
   end
   save(job)
   enter(job)

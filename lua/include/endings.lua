@@ -12,8 +12,19 @@ local function remove(job, passed)
   if has(job.flags, LARGE) then
     call('UNLINK', body_key(job.id))
   end
+  if has(job.flags, COLLECTED) then
+    call('UNLINK', calls_key(job.id))
+  end
   close_slot(job)
   release_range(job, 1, passed)
+end
+
+-- Another job stands for this one from now on.
+local function forward(job, into, result_ttl)
+  set(RECORDS, job.id, false)
+  if has(job.flags, TRACKED) then
+    keep_result(job.id, MERGED .. into, result_ttl)
+  end
 end
 
 local function cancel(job, passed, result_ttl)
@@ -30,6 +41,7 @@ end
 
 local function bury(job)
   set_flag(job, HOLDING, false)
+  set_flag(job, PARKED, false)
   save(job)
   local dead = batch('ZADD', prefix .. 'dead:' .. job.queue)
   dead[#dead + 1] = tick()

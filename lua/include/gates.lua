@@ -2,7 +2,7 @@
 --
 -- `permits` counts the permits in use at each gate, and `line:<key>` orders the jobs held there.
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
--- `slots` names the job that later submissions with a key merge into.
+-- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
 local function held_key(queue)
   return prefix .. 'held:' .. queue
@@ -11,6 +11,18 @@ end
 local function line_key(gate)
   return prefix .. 'line:' .. gate.key
 end
+
+local function slots_of(job)
+  return job.window and PENDING or SLOTS
+end
+
+local function close_slot(job)
+  if job.slot and get(slots_of(job), job.slot) == job.id then
+    set(slots_of(job), job.slot, false)
+  end
+end
+
+local release_range
 
 -- Takes the job through its gates from number `first`, and makes it ready if none holds it.
 local function pass(job, first)
@@ -23,6 +35,15 @@ local function pass(job, first)
       return
     end
     set(PERMITS, gate.key, numeral[used + 1])
+  end
+  local earliest = job.window and not_before(job) or 0
+  if earliest > 0 and earliest > now() then
+    job.due = earliest
+    save(job)
+    schedule(job)
+    return release_range(job, 1, #job.gates)
+  elseif job.window then
+    close_slot(job)
   end
   push_back(job)
 end
@@ -46,7 +67,7 @@ local function release(gate)
   end
 end
 
-local function release_range(job, first, last)
+function release_range(job, first, last)
   for index = first, last do
     release(job.gates[index])
   end
@@ -67,11 +88,5 @@ local function enter(job)
     schedule(job)
   else
     pass(job, kept_gates(job) + 1)
-  end
-end
-
-local function close_slot(job)
-  if job.slot and get(SLOTS, job.slot) == job.id then
-    set(SLOTS, job.slot, false)
   end
 end

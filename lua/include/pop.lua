@@ -58,8 +58,12 @@ local function gather(queue, entries, fit, haul)
         count('packed:' .. queue, 1 - jobs)
       else
         room = room - 1
-        local flags = byte(record, 10) or 0
+        local low, high = byte(record, 10, 11)
+        local flags = high and low + 256 * high or 0
         if flags > EXTENDED then
+          if has(flags, COLLECTED) then
+            bytes = bytes - call('STRLEN', calls_key(entry))
+          end
           if has(flags, LARGE) then
             bytes = bytes - call('STRLEN', body_key(entry))
           end

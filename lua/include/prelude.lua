@@ -10,7 +10,7 @@ local encode, decode = struct.pack, struct.unpack
 
 local FORMAT = 1
 
-local prefix, RECORDS, META, PERMITS, SLOTS, DEADLINES, CANCELLED_RUNS
+local prefix, RECORDS, META, PERMITS, SLOTS, PENDING, DEADLINES, CANCELLED_RUNS
 local arguments, taken, clock, loaded_meta
 local hashes, appends, counts, hints, returning = {}, {}, {}, {}, {}
 
@@ -22,7 +22,8 @@ local function begin(keys, values)
   if prefix ~= keys[1] then
     prefix = keys[1]
     RECORDS, META, PERMITS = prefix .. 'records', prefix .. 'meta', prefix .. 'permits'
-    SLOTS, DEADLINES, CANCELLED_RUNS = prefix .. 'slots', prefix .. 'deadlines', prefix .. 'cancelled'
+    SLOTS, PENDING = prefix .. 'slots', prefix .. 'pending'
+    DEADLINES, CANCELLED_RUNS = prefix .. 'deadlines', prefix .. 'cancelled'
   end
 end
 

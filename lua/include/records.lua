@@ -4,9 +4,10 @@
 -- the pack that it was stored in; byte 16 is its index there, or PACK for the pack itself.
 
 local PACK = 255
-local HEAD, EXTENSION, RULE = '<BdHbHc0', '<dI4BBI4c0I4c0', '<BI4dHc0'
+local HEAD, EXTENSION, RULE = '<BdHbHc0', '<ddI4BBHI4c0I4c0', '<BI4dHc0'
 local EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
-local IDEMPOTENCY, SLOT, UNTIL_END = 1, 2, 3
+local COLLECTED, SEALED, FLUSHED = 256, 512, 1024
+local IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
 
 local function set_flag(job, flag, on)
   if has(job.flags, flag) ~= on then
@@ -16,7 +17,7 @@ end
 
 local function read_rules(job)
   local rules, at = job.rules, 1
-  job.gates, job.slot, job.keys = {}, nil, nil
+  job.gates, job.keys = {}, nil
   while at <= #rules do
     local kind, permits, window, key
     kind, permits, window, key, at = decode(RULE, rules, at)
@@ -25,6 +26,15 @@ local function read_rules(job)
       job.keys[#job.keys + 1] = { key = prefix .. key, window = window }
     elseif kind == SLOT then
       job.slot = key
+    elseif kind == DEBOUNCE or kind == THROTTLE then
+      job.slot = key
+      job.window = {
+        throttle = kind == THROTTLE, interval = window, leading = has(permits, 1), collect = has(permits, 2),
+      }
+    elseif kind == PARKED_AS then
+      job.parked_as = key
+    elseif kind == MAX_WAIT then
+      job.max_wait = window
     else
       job.gates[#job.gates + 1] = { key = key, permits = permits, hold = kind }
     end
@@ -34,14 +44,14 @@ end
 local function parse(id, record)
   local version, enqueued, flags, priority, queue, at = decode(HEAD, record)
   assert(version == FORMAT)
-  local due, attempts, crashes, suspicion, rules, notes = enqueued, 0, 0, 0, '', ''
+  local due, opened, attempts, crashes, suspicion, calls, rules, notes = enqueued, 0, 0, 0, 0, 0, '', ''
   if has(flags, EXTENDED) then
-    due, attempts, crashes, suspicion, rules, notes, at = decode(EXTENSION, record, at)
+    due, opened, attempts, crashes, suspicion, calls, rules, notes, at = decode(EXTENSION, record, at)
   end
   local job = {
     id = id, enqueued = enqueued, flags = flags, priority = priority, queue = queue, due = due,
     attempts = attempts, crashes = crashes, suspicion = suspicion, rules = rules, notes = notes,
-    body = sub(record, at), gates = false,
+    opened = opened, calls = calls, body = sub(record, at), gates = false,
   }
   read_rules(job)
   return job
@@ -51,7 +61,7 @@ local function save(job)
   set_flag(job, EXTENDED, true)
   set(RECORDS, job.id,
     encode(HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue)
-    .. encode(EXTENSION, job.due, job.attempts, job.crashes, job.suspicion,
+    .. encode(EXTENSION, job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
       #job.rules, job.rules, #job.notes, job.notes)
     .. job.body)
 end

@@ -6,7 +6,7 @@ local GUILTY, SUSPECT = 5, 3
 local function push_returning()
   for index = #returning, 1, -1 do
     local job = returning[index]
-    local list = line_of('LPUSH', job.queue, job.priority)
+    local list = line_of('LPUSH', job.queue, job.priority, has(job.flags, PARKED) and job.parked_as)
     list[#list + 1] = job.id
     returning[index] = nil
   end
@@ -14,7 +14,7 @@ end
 
 -- A job that has done nothing yet takes merges again, unless a newer one does.
 local function reopen_slot(job)
-  if job.slot and job.attempts == 0 and job.notes == '' and not get(SLOTS, job.slot) then
+  if job.slot and not job.window and job.attempts == 0 and job.notes == '' and not get(SLOTS, job.slot) then
     set(SLOTS, job.slot, job.id)
   end
 end
@@ -25,8 +25,19 @@ end
 
 local disposals = {}
 
-function disposals.retry(job, order)
+function disposals.retry(job, order, result_ttl)
   take_outcome(job, order)
+  -- A debounced or throttled job gives way to a newer call, or waits for one.
+  if job.window and not has(job.flags, SEALED) then
+    local newer = waiting_in_slot(job)
+    if newer then
+      merge(job, newer, newer)
+      save_merged(newer)
+      forward(job, newer.id, result_ttl)
+      return release_range(job, 1, #job.gates)
+    end
+    set(PENDING, job.slot, job.id)
+  end
   job.due = now() + order.value
   set_flag(job, HOLDING, true)
   save(job)
@@ -48,6 +59,9 @@ end
 
 function disposals.park(job, order)
   set_flag(job, PARKED, true)
+  if job.parked_as ~= order.value then
+    job.rules = job.rules .. encode(RULE, PARKED_AS, 0, 0, #order.value, order.value)
+  end
   save(job)
   reopen_slot(job)
   local list = line_of('RPUSH', job.queue, job.priority, order.value)
@@ -61,10 +75,7 @@ function disposals.adopt(job, order, result_ttl)
   set_flag(job, HOLDING, false)
   local into = admit(job)
   if into then
-    set(RECORDS, job.id, false)
-    if has(job.flags, TRACKED) then
-      keep_result(job.id, MERGED .. into, result_ttl)
-    end
+    forward(job, into, result_ttl)
   end
 end
 
@@ -88,7 +99,14 @@ local function dispose(id, handle, order, cancelled, result_ttl)
   end
   order.alone = has(job.flags, ALONE) or not is_kept(handle)
   set_flag(job, ALONE, false)
-  set_flag(job, PARKED, false)
+  -- A job that only goes back, goes back to the line that it came from.
+  set_flag(job, PARKED, has(job.flags, PARKED) and (order.verb == 'back' or order.verb == 'crashed'))
+  if order.ran and job.window then
+    set_flag(job, FLUSHED, false)
+    if job.window.throttle then
+      open_window(job.slot, now() - order.ran + job.window.interval)
+    end
+  end
   if order.verb == 'done' then
     remove(job, #job.gates)
   elseif contains(cancelled, id) then
@@ -152,7 +170,9 @@ end
 local function settle(result_ttl)
   local handle, done, orders = take(), take(), {}
   for index = 1, take_number() do
-    orders[index] = { verb = take(), id = take(), value = take(), attempts = take(), notes = take() }
+    orders[index] = {
+      verb = take(), id = take(), value = take(), attempts = take(), notes = take(), ran = take_number(),
+    }
   end
   local entries = call('HGET', leases_key(queue_of(handle)), handle)
   for _ = 1, take_number() do

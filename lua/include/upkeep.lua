@@ -12,7 +12,7 @@ local function recover_lease(handle, result_ttl)
   local cancelled, jobs = call('HGET', CANCELLED_RUNS, handle) or '', 0
   for _, entry in ipairs(entries_in(call('HGET', leases_key(queue_of(handle)), handle) or '')) do
     for _, id in ipairs(is_pack(entry) and split(entry) or { entry }) do
-      dispose(id, handle, { verb = 'crashed' }, cancelled, result_ttl)
+      dispose(id, handle, { verb = 'crashed', ran = 0 }, cancelled, result_ttl)
       jobs = jobs + 1
     end
   end

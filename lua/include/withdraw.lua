@@ -14,3 +14,9 @@ local function leave_line(job, gate)
   set(held_key(job.queue), job.id, false)
   return gate - 1
 end
+
+-- A job that is pending in a window is in one or the other.
+local function withdraw_pending(job)
+  local gate = get(held_key(job.queue), job.id)
+  return gate and leave_line(job, tonumber(gate)) or unschedule(job)
+end

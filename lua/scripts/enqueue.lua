@@ -1,6 +1,7 @@
 -- Stores jobs, in order.
 --
--- In:  the lane; a count, and the ids of that many jobs with large bodies; then any number of
+-- In:  the lane; if there are events among the jobs, the version of the topics that they rest on;
+--      a count, and the ids of that many jobs with large bodies; then any number of
 --        "run", a queue, a priority, how many more jobs than entries it has, a count, and that
 --               many pairs of an entry and its record: plain jobs, which need no decision;
 --        "job", an id, its record, a delay, a time before which it must not run, and its queue's
@@ -8,14 +9,20 @@
 --      Records lack their stamp (the format and the time). Large bodies are already in their
 --      keys, with a TTL.
 -- Out: for each "job" that was not stored under its own id: that id, and the id of the job that
---      it duplicates, or zeros if its queue was full.
+--      it duplicates, or zeros if its queue was full. Nil, and nothing is stored, if the topics
+--      have changed.
 
-check_format(call('HGET', META, 'format'))
+local fields = call('HMGET', META, 'format', 'topics')
+check_format(fields[1])
 local receipt = earlier_reply()
 if receipt then
   return receipt
 end
 
+local topics = take()
+if topics ~= '' and topics ~= (fields[2] or '0') then
+  return nil
+end
 for _ = 1, take_number() do
   if call('EXISTS', body_key(take())) == 0 then
     return redis.error_reply('OOM a large body was refused')

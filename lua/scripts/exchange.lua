@@ -2,8 +2,9 @@
 --
 -- In:  the lane; the TTL of results; the client's lease; a count, then that many arguments for
 --      `settle`; then, to claim, what `read_want` reads.
--- Out: the summary (more, microseconds to the next upkeep or -1, the roster's version, missing
---      records); the handles that were lost; the parked names that were not accepted, as
+-- Out: the summary (more, microseconds to the next upkeep or -1, the versions of the roster and
+--      the topics, missing records);
+--      the handles that were lost; the parked names that were not accepted, as
 --      { queue, name }; the leases, as { handle, entries, records }.
 
 local roster, receipt = meta().roster, earlier_reply()
@@ -47,5 +48,6 @@ end
 
 local wait = next_time and math.max(next_time - now(), 0) or -1
 return {
-  encode('<Bi8I8I4', claim.more and 1 or 0, wait, roster, claim.missing), lost, claim.parked, claim.leases,
+  encode('<Bi8I8I8I4', claim.more and 1 or 0, wait, roster, meta().topics, claim.missing),
+  lost, claim.parked, claim.leases,
 }

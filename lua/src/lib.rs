@@ -24,8 +24,8 @@ macro_rules! includes {
 
 /// Each may use those before it.
 const INCLUDES: &str = includes! {
-    "prelude" "lane" "writes" "meta" "records" "waiting" "gates" "admit" "store" "endings" "leases"
-    "locate" "withdraw" "pop" "settle" "upkeep" "claim"
+    "prelude" "lane" "writes" "meta" "records" "waiting" "windows" "gates" "withdraw" "admit" "store"
+    "endings" "leases" "locate" "pop" "settle" "upkeep" "claim"
 };
 
 macro_rules! scripts {
@@ -57,6 +57,10 @@ scripts! {
     PURGE = "purge", WRITES;
     FLOW = "flow", WRITES;
     DECLARE = "declare", WRITES;
+    TAKE_PENDING = "take_pending", WRITES;
+    SWEEP_PENDING = "sweep_pending", WRITES;
+    TOPIC = "topic", WRITES;
+    BROADCAST = "broadcast", WRITES;
     POKE = "poke", WRITES;
     LOOK_UP = "look_up", READS;
     ENDING = "ending", READS;

@@ -9,17 +9,21 @@ mod hints;
 pub(crate) mod memory;
 pub(crate) mod redis;
 mod settle;
+mod topics;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 pub(crate) use claim::{Claimed, Lease, LeaseId, Names, QueueWant, Renewal, Term, Want};
 pub(crate) use hints::{Hints, Topic, Watch};
 pub(crate) use settle::{Checkpoint, Disposal, Fate, Settlement};
+pub(crate) use topics::Subscribers;
 
-use crate::model::{Admission, Error, JobId, JobStatus, Output, QueueStats, Record, Submission};
+use crate::model::{
+    Admission, Body, Error, JobId, JobStatus, Key, Output, QueueStats, Record, Submission,
+};
 
 /// The storage of one namespace's queues.
 #[async_trait]
@@ -72,6 +76,25 @@ pub(crate) trait Backend: Send + Sync {
         queue: &str,
         cursor: Option<u64>,
     ) -> Result<(Vec<Record>, Option<u64>), Error>;
+
+    /// Cancels what is pending under a window's key, and returns those calls.
+    async fn take_pending(&self, key: &Key, after: AfterCancel) -> Result<Vec<Body>, Error>;
+
+    /// One bounded step over the pending calls, from cursor 0. Returns the jobs that it met, and
+    /// the next cursor.
+    async fn sweep_pending(
+        &self,
+        sweep: Sweep<'_>,
+        cursor: u64,
+    ) -> Result<(Vec<JobId>, Option<u64>), Error>;
+
+    /// A topic's subscriptions, after they became `wanted` if its version is still the store's.
+    async fn topic(&self, topic: &str, wanted: Option<&Subscribers>) -> Result<Subscribers, Error>;
+
+    /// Sends an event, whose body is named after its topic, to all who hear broadcasts now.
+    async fn broadcast(&self, event: Body) -> Result<(), Error>;
+
+    async fn hear_broadcasts(&self) -> Result<mpsc::Receiver<Body>, Error>;
 
     /// Says that a worker is alive for `ttl` and links `steps`, or with a zero `ttl` that it has
     /// stopped. Returns what all live workers link.
@@ -139,6 +162,19 @@ pub(crate) enum Amendment {
 pub(crate) enum Flow {
     Paused,
     Open,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AfterCancel {
+    KeepWindow,
+    CloseWindow,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Sweep<'a> {
+    /// Makes the calls of these queues due now, or of all if none is named.
+    Flush(&'a [Arc<str>]),
+    Clear,
 }
 
 #[derive(Debug)]

@@ -6,8 +6,11 @@ mod claim;
 mod draft;
 mod enqueue;
 mod job;
+mod pending;
+mod publish;
 mod queue;
 mod submit;
+mod topics;
 mod valir;
 
 pub use batch::{Batch, BatchItem, TrackedBatch};
@@ -15,6 +18,8 @@ pub use builder::{Builder, WhenFull};
 pub use claim::Claim;
 pub use enqueue::{Enqueue, TrackedEnqueue};
 pub use job::{JobHandle, JobRef};
+pub use pending::{CancelPending, Pending};
+pub use publish::Publish;
 pub use queue::{DeadLetters, Queue};
 pub use valir::Valir;
 

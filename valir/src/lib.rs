@@ -40,12 +40,13 @@ pub use valir_macros::{context, job, scoped};
 pub use crate::{
     backend::redis::RedisOptions,
     client::{
-        Batch, BatchItem, Builder, Claim, DeadLetters, Enqueue, JobHandle, JobRef, Queue,
-        TrackedBatch, TrackedEnqueue, Valir, WhenFull,
+        Batch, BatchItem, Builder, CancelPending, Claim, DeadLetters, Enqueue, JobHandle, JobRef,
+        Pending, Publish, Queue, TrackedBatch, TrackedEnqueue, Valir, WhenFull,
     },
     model::{
-        BoxError, Codec, Context, Enqueued, Envelope, Error, Failure, Job, JobDetails, JobError,
-        JobId, JobResult, JobStatus, Json, Outcome, Payload, QueueStats, with_current_context,
+        BoxError, Codec, Context, Debounce, Enqueued, Envelope, Error, Event, EventEnvelope,
+        EventId, Failure, Job, JobDetails, JobError, JobId, JobResult, JobStatus, Json, Outcome,
+        Payload, Published, QueueStats, Throttle, with_current_context,
     },
     run::{JobContext, Middleware, Next, Scope},
     worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
@@ -60,8 +61,8 @@ pub mod __private {
 
     pub use crate::{
         model::{
-            ContextSpec, ContextType, Contexts, JobSpec, Keying, Keys, Location, OnError, Retry,
-            Shared, scope,
+            ContextSpec, ContextType, Contexts, EventSpec, JobSpec, Keying, Keys, Location,
+            OnError, Retry, Shared, SubscriptionSpec, Window, WindowKind, scope,
         },
         run::handler::*,
     };

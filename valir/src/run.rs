@@ -9,6 +9,7 @@ mod job_context;
 mod middleware;
 mod registry;
 mod scope;
+mod subscribers;
 mod wiring;
 
 pub use job_context::JobContext;
@@ -21,4 +22,10 @@ pub(crate) use holding::{Holding, Host};
 pub(crate) use job_context::Started;
 pub(crate) use middleware::{Layer, layers};
 pub(crate) use registry::{RawHandler, Registry};
+pub(crate) use subscribers::Subscribed;
 pub(crate) use wiring::{State, Wiring};
+
+inventory::submit!(crate::model::Linked {
+    contexts: wiring::borrowed_contexts,
+    subscriptions: subscribers::of_topic
+});

@@ -6,6 +6,7 @@
 
 mod admission;
 mod board;
+mod broadcasts;
 mod builder;
 mod closures;
 mod dispatcher;
@@ -17,6 +18,7 @@ mod pace;
 mod signals;
 mod slot;
 mod solitude;
+mod supply;
 mod trip;
 
 pub use builder::WorkerBuilder;

@@ -5,22 +5,28 @@ mod claim;
 mod clock;
 mod expiring;
 mod gates;
+mod merge;
 mod queue;
 mod settle;
 mod store;
+mod windows;
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::{Notify, mpsc},
+    time::timeout,
+};
 
 use self::{clock::Clock, store::Store};
 use super::{
-    Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, Hints, LeaseId,
-    Patience, Renewal, Roster, Settings, Settlement, Steps, Term, Topic, Want, Watch,
+    AfterCancel, Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, Hints,
+    LeaseId, Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term,
+    Topic, Want, Watch, topics::Inbox,
 };
-use crate::model::{Admission, Error, JobId, QueueStats, Record, Submission};
+use crate::model::{Admission, Body, Error, JobId, Key, QueueStats, Record, Submission};
 
 pub(crate) struct Memory {
     store: Mutex<Store>,
@@ -28,6 +34,7 @@ pub(crate) struct Memory {
     hints: Hints,
     /// Wakes every idle worker.
     work: Notify,
+    inboxes: Mutex<Vec<Inbox>>,
 }
 
 impl Memory {
@@ -37,6 +44,7 @@ impl Memory {
             clock: Clock::default(),
             hints: Hints::default(),
             work: Notify::new(),
+            inboxes: Mutex::default(),
         }
     }
 
@@ -90,7 +98,7 @@ impl Backend for Memory {
     ) -> Result<Claimed, Error> {
         let work = self.work.notified();
         let known = self.step(|store| store.news_for(want));
-        let mut woken = pin!(async {
+        let mut roused = pin!(async {
             tokio::select! {
                 () = work => {}
                 () = interrupt.notified() => {}
@@ -98,8 +106,8 @@ impl Backend for Memory {
         });
         match known {
             Some(Duration::ZERO) => {}
-            Some(wait) => drop(timeout(wait, &mut woken).await),
-            None => woken.await,
+            Some(wait) => drop(timeout(wait, &mut roused).await),
+            None => roused.await,
         }
         self.call(|store| store.claim(want)).await
     }
@@ -147,6 +155,41 @@ impl Backend for Memory {
         cursor: Option<u64>,
     ) -> Result<(Vec<Record>, Option<u64>), Error> {
         self.call(|store| store.dead(queue, cursor)).await
+    }
+
+    async fn take_pending(&self, key: &Key, after: AfterCancel) -> Result<Vec<Body>, Error> {
+        self.call(|store| store.take_pending(key, after)).await
+    }
+
+    async fn sweep_pending(
+        &self,
+        sweep: Sweep<'_>,
+        _: u64,
+    ) -> Result<(Vec<JobId>, Option<u64>), Error> {
+        self.call(|store| (store.sweep_pending(sweep), None)).await
+    }
+
+    async fn topic(&self, topic: &str, wanted: Option<&Subscribers>) -> Result<Subscribers, Error> {
+        self.call(|store| {
+            if let Some(wanted) = wanted.filter(|wanted| wanted.version == store.topics_version) {
+                store.topics.insert(topic.into(), wanted.all.clone());
+                store.topics_version += 1;
+            }
+            let all = store.topics.get(topic).cloned().unwrap_or_default();
+            Subscribers { version: store.topics_version, all }
+        })
+        .await
+    }
+
+    async fn broadcast(&self, event: Body) -> Result<(), Error> {
+        self.inboxes.lock().retain(|inbox| inbox.put(event.clone()));
+        Ok(())
+    }
+
+    async fn hear_broadcasts(&self) -> Result<mpsc::Receiver<Body>, Error> {
+        let (inbox, events) = Inbox::new();
+        self.inboxes.lock().push(inbox);
+        Ok(events)
     }
 
     async fn declare(&self, _: &str, _: &Steps, _: Duration) -> Result<Roster, Error> {

@@ -3,6 +3,7 @@
 mod commit;
 mod connection;
 mod enqueue;
+mod events;
 mod exchange;
 mod format;
 mod inspect;
@@ -19,7 +20,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use redis::Value;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 pub use self::options::RedisOptions;
 use self::{
@@ -33,10 +34,11 @@ use self::{
     server::Server,
 };
 use super::{
-    Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId, Patience,
-    Renewal, Roster, Settings, Settlement, Steps, Term, Topic, Want, Watch,
+    AfterCancel, Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId,
+    Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want,
+    Watch,
 };
-use crate::model::{Admission, Error, JobId, QueueStats, Record, Submission, micros};
+use crate::model::{Admission, Body, Error, JobId, Key, QueueStats, Record, Submission, micros};
 
 #[derive(Clone)]
 pub(crate) struct Redis(Arc<Client>);
@@ -82,9 +84,12 @@ impl Redis {
         }))
     }
 
-    /// Fails if the server cannot be reached or is unsuitable.
+    /// Fails if the server cannot be reached or is unsuitable. It calls a script, so that the
+    /// library is loaded and a connection is open before the first enqueue.
     pub async fn check(&self) -> Result<(), Error> {
-        self.0.read(Request::command(redis::cmd("PING"))).await.map(drop)
+        let mut request = self.0.script(&library::ENDING);
+        request.id(JobId::new());
+        self.0.send_alone(&request, self.0.deadline(Patience::Brief)).await.map(drop)
     }
 }
 
@@ -227,14 +232,43 @@ impl Backend for Redis {
         self.0.dead(queue, cursor).await
     }
 
+    async fn take_pending(&self, key: &Key, after: AfterCancel) -> Result<Vec<Body>, Error> {
+        self.0.take_pending(key, after).await
+    }
+
+    async fn sweep_pending(
+        &self,
+        sweep: Sweep<'_>,
+        cursor: u64,
+    ) -> Result<(Vec<JobId>, Option<u64>), Error> {
+        self.0.sweep_pending(sweep, cursor).await
+    }
+
+    async fn topic(&self, topic: &str, wanted: Option<&Subscribers>) -> Result<Subscribers, Error> {
+        self.0.topic(topic, wanted).await
+    }
+
+    async fn broadcast(&self, event: Body) -> Result<(), Error> {
+        self.0.broadcast(&event).await
+    }
+
+    async fn hear_broadcasts(&self) -> Result<mpsc::Receiver<Body>, Error> {
+        self.0.hear_broadcasts().await
+    }
+
     async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error> {
         let mut request = self.0.script(&library::DECLARE);
-        request.arg(worker).arg(format::write_steps(steps)).arg(micros(ttl));
+        request
+            .arg(worker)
+            .arg(format::write_list(&steps.iter().collect::<Vec<_>>()))
+            .arg(micros(ttl));
         let (version, declared): (u64, Vec<Value>) = reply(self.0.read(request).await?)?;
         let declared = declared.into_iter().filter_map(|steps| request::bytes(steps).ok());
         Ok(Roster {
             version,
-            steps: declared.flat_map(|steps| format::read_steps(&steps)).collect(),
+            steps: declared
+                .flat_map(|steps| format::read_list(&steps).unwrap_or_default())
+                .collect(),
         })
     }
 

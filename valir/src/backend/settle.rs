@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::LeaseId;
 use crate::model::{JobId, Notes, Output, Record, Retry, Rules, Verdict};
 
@@ -11,9 +13,29 @@ pub(crate) struct Settlement {
     pub lease: LeaseId,
     /// Simple jobs that succeeded, best in the order in which they were claimed.
     pub done: Vec<JobId>,
-    pub others: Vec<(JobId, Disposal)>,
+    pub others: Vec<Parting>,
     /// What the tracked ones among the jobs that succeeded returned.
     pub outputs: Vec<(JobId, Output)>,
+}
+
+/// A job that leaves its lease in a way that takes some work.
+#[derive(Debug)]
+pub(crate) struct Parting {
+    pub id: JobId,
+    pub disposal: Disposal,
+    started: Option<Instant>,
+}
+
+impl Parting {
+    /// How long ago its run started, if one ended: a throttle counts from there. When the start
+    /// is not known it is taken to be now, which errs on the side of distance.
+    pub fn ran(&self) -> Option<Duration> {
+        let ended = matches!(
+            self.disposal,
+            Disposal::Done | Disposal::Retry { .. } | Disposal::Bury { .. }
+        );
+        ended.then(|| self.started.map(|start| start.elapsed()).unwrap_or_default())
+    }
 }
 
 /// A job that was cancelled while it was leased ends there, unless it succeeded.
@@ -48,7 +70,9 @@ impl Settlement {
     pub fn add(&mut self, fate: Fate) {
         self.outputs.extend(fate.output.map(|output| (fate.id, output)));
         match fate.disposal {
-            Some(disposal) => self.others.push((fate.id, disposal)),
+            Some(disposal) => {
+                self.others.push(Parting { id: fate.id, disposal, started: fate.started });
+            }
             None => self.done.push(fate.id),
         }
     }
@@ -65,11 +89,12 @@ pub(crate) struct Fate {
     /// `None` for a simple job that succeeded.
     disposal: Option<Disposal>,
     output: Option<Output>,
+    started: Option<Instant>,
 }
 
 impl Fate {
     pub fn new(id: JobId, disposal: Disposal) -> Self {
-        Self { id, disposal: Some(disposal), output: None }
+        Self { id, disposal: Some(disposal), output: None, started: None }
     }
 
     pub fn hand_back(id: JobId) -> Self {
@@ -79,7 +104,7 @@ impl Fate {
     /// `output` is asked for only if the job is tracked.
     pub fn success(record: &Record, output: impl FnOnce() -> Output) -> Self {
         let disposal = (!record.simple).then_some(Disposal::Done);
-        Self { id: record.id, disposal, output: record.tracked.then(output) }
+        Self { id: record.id, disposal, output: record.tracked.then(output), started: None }
     }
 
     /// The attempt failed: the job is retried, snoozed or buried, as `verdict` and `retry` say.
@@ -105,6 +130,10 @@ impl Fate {
             _ => Disposal::Retry { delay: retry.delay(record.attempts), attempts, notes },
         };
         Self::new(record.id, disposal)
+    }
+
+    pub fn started_at(self, started: Option<Instant>) -> Self {
+        Self { started, ..self }
     }
 
     pub fn disposal(&self) -> Option<&Disposal> {

@@ -4,7 +4,7 @@ use std::{any::TypeId, borrow::Cow};
 
 use super::Valir;
 use crate::model::{
-    Body, Contexts, DEFAULT_QUEUE, Due, Error, Head, Job, JobSpec, Keys, Part, Retry, Rules,
+    Body, Chosen, Contexts, DEFAULT_QUEUE, Due, Error, Head, Job, JobSpec, Keys, Part, Retry,
     Submission, idempotency_key, limits,
 };
 
@@ -31,6 +31,7 @@ pub(crate) struct Options {
     pub idempotency_key: Option<String>,
     pub contexts: Contexts,
     pub tracked: bool,
+    pub window: Option<Box<Chosen>>,
 }
 
 impl Draft {
@@ -62,7 +63,8 @@ impl Draft {
 
     /// Checks every limit. The draft's own options come before `shared`, which a batch gives.
     pub(crate) fn finish(self, valir: &Valir, shared: &Options) -> Result<Submission, Error> {
-        let Self { kind, payload, captured, options } = self;
+        let Self { mut kind, payload, captured, options } = self;
+        let mut keys = if let Kind::Typed { keys, .. } = &mut kind { keys.take() } else { None };
         let config = valir.config();
         let (name, spec) = match &kind {
             Kind::Typed { spec, .. } => (spec.name, Some(*spec)),
@@ -83,21 +85,30 @@ impl Draft {
 
         let in_scope = captured.overlaid(&shared.contexts).overlaid(&options.contexts);
         let contexts = in_scope.seal(&config.codecs)?;
-        let mut rules = None::<Box<Rules>>;
-        if let Kind::Typed { spec, id, keys } = &kind {
-            if let Some(context) = in_scope.lacking(*id, spec.requires) {
-                return Err(Error::MissingContext { job: name.into(), context: context.into() });
-            }
-            rules = keys.as_ref().map(|keys| keys.rules(contexts)).transpose()?.map(Box::new);
+        if let Kind::Typed { spec, id, .. } = &kind
+            && let Some(context) = in_scope.lacking(*id, spec.requires)
+        {
+            return Err(Error::MissingContext { job: name.into(), context: context.into() });
         }
+        let chosen = options.window.map(|chosen| chosen.checked()).transpose()?;
+        if let Some((window, key)) = chosen {
+            keys.get_or_insert_default().choose_window(window, key);
+        }
+        let mut rules = keys.map(|keys| keys.rules(name, contexts)).transpose()?.map(Box::new);
         let once = options.idempotency_key.as_deref();
         if let Some(text) = once {
             let key = idempotency_key(name, text, contexts)?;
             rules.get_or_insert_default().idempotency = Some((key, config.idempotency_window));
         }
 
-        let head =
-            Head { name, codec: config.codecs.name(), retry, idempotency_key: once, contexts };
+        let head = Head {
+            name,
+            codec: config.codecs.name(),
+            retry,
+            idempotency_key: once,
+            event: None,
+            contexts,
+        };
         Ok(Submission {
             priority: options
                 .priority
@@ -106,7 +117,9 @@ impl Draft {
                 .unwrap_or(0),
             due: options.due.or(shared.due).unwrap_or_default(),
             tracked: options.tracked || shared.tracked,
-            untyped: spec.is_none(),
+            // A window that the caller chose takes the place of whatever keys the type has.
+            untyped: spec.is_none() && rules.as_ref().is_none_or(|rules| rules.window.is_none()),
+            topics_version: None,
             max_len: config.max_lens.get(&*queue).map(|(max_len, _)| *max_len),
             body: Body::new(&head, &payload),
             queue,

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use futures_util::future::BoxFuture;
 
 use super::{Draft, JobHandle, Options, Valir, draft::request_options, submit::Submitted};
-use crate::model::{Enqueued, Error, Payload, Submission};
+use crate::model::{Debounce, Enqueued, Error, Payload, Submission, Throttle};
 
 /// A job that is not stored yet. Set its options, then await it. `T` is the job's result.
 ///
@@ -44,6 +44,16 @@ impl<T> Enqueue<T> {
     /// storing another, for 24 hours, even once it has finished.
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
         self.with(|options| options.idempotency_key = Some(key.into()))
+    }
+
+    /// Debounces this call, in place of any debounce or throttle that the job's type has.
+    pub fn debounce(self, debounce: Debounce) -> Self {
+        self.with(|options| options.window = Some(Box::new(debounce.0)))
+    }
+
+    /// Throttles this call, in place of any debounce or throttle that the job's type has.
+    pub fn throttle(self, throttle: Throttle) -> Self {
+        self.with(|options| options.window = Some(Box::new(throttle.0)))
     }
 
     /// Keeps the job's result, and answers with a handle to wait for it.

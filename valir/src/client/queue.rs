@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc, time::Duration};
 use super::{Claim, Draft, Enqueue, Valir};
 use crate::{
     backend::Flow,
-    model::{Error, JobDetails, JobStatus, QueueStats, limits},
+    model::{Error, JobDetails, JobStatus, QueueStats},
 };
 
 /// Counts, pauses and empties a queue, and is the layer under the macros.
@@ -23,9 +23,15 @@ use crate::{
 pub struct Queue {
     pub(super) valir: Valir,
     pub(super) name: Arc<str>,
+    /// What is wrong with the name, which each call reports.
+    checked: Result<(), Error>,
 }
 
 impl Queue {
+    pub(super) fn new(valir: &Valir, name: &str, checked: Result<(), Error>) -> Self {
+        Self { valir: valir.clone(), name: name.into(), checked }
+    }
+
     /// The queue's name.
     pub fn name(&self) -> &str {
         &self.name
@@ -103,7 +109,7 @@ impl Queue {
     }
 
     fn checked_name(&self) -> Result<&str, Error> {
-        limits::check_name("the queue name", &self.name).map(|()| &*self.name)
+        self.checked.clone().map(|()| &*self.name)
     }
 }
 

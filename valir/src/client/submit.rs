@@ -89,6 +89,6 @@ fn enqueued(admission: Admission) -> Option<Enqueued> {
     match admission {
         Admission::Stored(id) => Some(Enqueued { id, is_duplicate: false }),
         Admission::Duplicate(id) => Some(Enqueued { id, is_duplicate: true }),
-        Admission::Full => None,
+        Admission::Full | Admission::Outdated => None,
     }
 }

@@ -5,10 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Batch, BatchItem, Builder, Draft, Enqueue, JobRef, Queue, builder::Config};
+use super::{
+    Batch, BatchItem, Builder, Draft, Enqueue, JobRef, Queue, builder::Config, topics::Topics,
+};
 use crate::{
     backend::Backend,
-    model::{Contexts, Error, Job, JobId},
+    model::{Contexts, Error, Job, JobId, limits},
 };
 
 /// A connection to one namespace: enqueues jobs, inspects them, and starts workers.
@@ -34,6 +36,7 @@ struct Inner {
     backend: Arc<dyn Backend>,
     detached: OnceLock<Arc<dyn Backend>>,
     config: Config,
+    topics: Topics,
 }
 
 impl Valir {
@@ -79,11 +82,16 @@ impl Valir {
 
     /// The queue with this name. Queues need no creating.
     pub fn queue(&self, name: impl AsRef<str>) -> Queue {
-        Queue { valir: self.clone(), name: name.as_ref().into() }
+        Queue::new(self, name.as_ref(), limits::check_name("the queue name", name.as_ref()))
     }
 
     pub(super) fn new(backend: Arc<dyn Backend>, config: Config) -> Self {
-        Self(Arc::new(Inner { backend, detached: OnceLock::new(), config }))
+        Self(Arc::new(Inner {
+            backend,
+            detached: OnceLock::new(),
+            config,
+            topics: Topics::default(),
+        }))
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -93,6 +101,10 @@ impl Valir {
     /// The backend for use on the background thread.
     pub(crate) fn detached(&self) -> &dyn Backend {
         &**self.0.detached.get_or_init(|| self.0.backend.clone().detached())
+    }
+
+    pub(super) fn topics(&self) -> &Topics {
+        &self.0.topics
     }
 
     pub(crate) fn config(&self) -> &Config {

@@ -15,6 +15,8 @@ pub(crate) struct Head<'a> {
     pub codec: &'a str,
     pub retry: Retry,
     pub idempotency_key: Option<&'a str>,
+    /// The id of the event that this job delivers.
+    pub event: Option<[u8; 16]>,
     /// As [`Contexts::seal`](super::Contexts::seal) writes them.
     #[serde(serialize_with = "as_bytes")]
     pub contexts: &'a [u8],

@@ -63,9 +63,3 @@ impl ContextType {
         }
     }
 }
-
-/// Finds the contexts that each job's linked handlers borrow. The layer that knows handlers
-/// registers it, so that a producer can refuse a job that could never run.
-pub(crate) struct Requirements(pub fn() -> Vec<(TypeId, &'static ContextSpec)>);
-
-inventory::collect!(Requirements);

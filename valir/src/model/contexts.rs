@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codecs, Context, ContextSpec, ContextType, Error, Keying, Part, Requirements, Shared, body,
-    keys, limits,
+    Codecs, Context, ContextSpec, ContextType, Error, Keying, Linked, Part, Shared, body, keys,
+    limits,
 };
 
 tokio::task_local! {
@@ -26,13 +26,15 @@ static TYPES: LazyLock<HashMap<&str, &ContextType>> = LazyLock::new(|| {
     inventory::iter::<ContextType>().flat_map(names).collect()
 });
 
-static CAPTURE_HOOKS: LazyLock<Vec<fn(&mut Contexts)>> =
+type CaptureHook = fn(&mut Contexts);
+
+static CAPTURE_HOOKS: LazyLock<Vec<CaptureHook>> =
     LazyLock::new(|| inventory::iter::<ContextType>().filter_map(|ty| ty.capture).collect());
 
 /// What each job type's handlers borrow.
 static BORROWED: LazyLock<HashMap<TypeId, Vec<&ContextSpec>>> = LazyLock::new(|| {
     let mut borrowed = HashMap::<_, Vec<_>>::new();
-    for (job, context) in inventory::iter::<Requirements>().flat_map(|find| (find.0)()) {
+    for (job, context) in Linked::contexts() {
         borrowed.entry(job).or_default().push(context);
     }
     borrowed
@@ -69,6 +71,7 @@ pub struct Contexts(Option<Arc<Set>>);
 
 struct Set {
     entries: Vec<Entry>,
+    /// Under the first codec that was asked for. Each entry names its codec, so any client reads it.
     sealed: OnceLock<Vec<u8>>,
 }
 

@@ -87,7 +87,7 @@ pub(crate) fn unique_number() -> u128 {
 
     let counter = START.wrapping_add(CALLS.fetch_add(1, Ordering::Relaxed).into());
     let second = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() % (1 << 32);
-    u128::from(second) << COUNTER_BITS | counter % (1 << COUNTER_BITS)
+    (u128::from(second) << COUNTER_BITS) | (counter % (1 << COUNTER_BITS))
 }
 
 impl fmt::Display for JobId {

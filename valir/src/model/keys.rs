@@ -5,7 +5,7 @@ use std::{fmt::Write as _, time::Duration};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Error, Part, contexts, limits};
+use super::{Error, Line, Part, Subscription, Window, contexts, limits};
 
 /// Text that names one window, slot or gate in a namespace.
 pub(crate) type Key = String;
@@ -17,6 +17,8 @@ pub(crate) struct Rules {
     pub idempotency: Option<(Key, Duration)>,
     /// Until this job is claimed, later submissions with this key merge into it.
     pub slot: Option<Key>,
+    /// With one, the slot closes when the gates admit the job, and not when it is claimed.
+    pub window: Option<Window>,
     /// In the order in which they are passed. Every job uses one order, so none deadlocks.
     pub gates: Vec<Gate>,
 }
@@ -34,6 +36,8 @@ pub(crate) struct Gate {
 pub(crate) enum Hold {
     /// When the job succeeds, dies or is cancelled. It is kept between retries.
     UntilEnd,
+    /// When its run ends, however that went.
+    UntilSettle,
 }
 
 /// The keys that a job's type computes from its payload. The code that `#[job]` generates fills
@@ -42,8 +46,11 @@ pub(crate) enum Hold {
 #[doc(hidden)]
 pub struct Keys {
     job: &'static str,
-    serial: Option<(Option<&'static str>, String)>,
+    serial: Option<(Line, String)>,
     unique: Option<String>,
+    window: Option<(Window, String)>,
+    /// An event's key, which each subscription uses in its own way.
+    event: Option<String>,
 }
 
 impl Keys {
@@ -56,7 +63,7 @@ impl Keys {
         line: Option<&'static str>,
         key: &K,
     ) -> Result<(), Error> {
-        self.serial = Some((line, self.text(key)?));
+        self.serial = Some((line.into(), self.text(key)?));
         Ok(())
     }
 
@@ -65,26 +72,64 @@ impl Keys {
         Ok(())
     }
 
+    pub fn window<K: Serialize + ?Sized>(&mut self, window: Window, key: &K) -> Result<(), Error> {
+        self.window = Some((window, self.text(key)?));
+        Ok(())
+    }
+
+    pub fn event<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Error> {
+        self.event = Some(self.text(key)?);
+        Ok(())
+    }
+
+    /// Replaces the type's window, if it has one. The type still decides whether calls collect.
+    pub(crate) fn choose_window(&mut self, window: Window, key: String) {
+        let collect = self.window.as_ref().is_some_and(|(own, _)| own.collect);
+        self.window = Some((Window { collect, ..window }, key));
+    }
+
+    /// What an event's key means to one subscription. Events without a key share one.
+    pub(crate) fn of_delivery(&self, subscription: &Subscription) -> Self {
+        let text = || self.event.clone().unwrap_or_else(|| "null".into());
+        Self {
+            serial: subscription.serial.clone().map(|line| (line, text())),
+            window: subscription.window.map(|window| (window, text())),
+            ..Self::default()
+        }
+    }
+
     fn text<K: Serialize + ?Sized>(&self, key: &K) -> Result<String, Error> {
         canonical(Part::Key(self.job), key, limits::KEY)
     }
 
     /// The gates and the slot of a job with these keys, under its sealed contexts.
-    pub(crate) fn rules(&self, contexts: &[u8]) -> Result<Rules, Error> {
+    pub(crate) fn rules(&self, job: &str, contexts: &[u8]) -> Result<Rules, Error> {
         let line = |key| Gate { key, permits: 1, hold: Hold::UntilEnd };
         let mut rules = Rules::default();
         match &self.serial {
-            Some((Some(name), text)) => rules.gates.push(line(key("line", name, text, contexts)?)),
-            Some((None, text)) => rules.gates.push(line(key("serial", self.job, text, contexts)?)),
+            Some((Line::Named(name), text)) => {
+                rules.gates.push(line(key("line", name, text, contexts)?));
+            }
+            Some((Line::Own, text)) => rules.gates.push(line(key("serial", job, text, contexts)?)),
             None => {}
         }
         if let Some(text) = &self.unique {
-            let key = key("unique", self.job, text, contexts)?;
+            let key = key("unique", job, text, contexts)?;
             // A merged job keeps its place in line, so only jobs of the same line may merge.
             let mut slot = key.clone();
             rules.gates.iter().for_each(|gate| push_part(&mut slot, &gate.key));
             rules.slot = Some(slot);
             rules.gates.push(line(key));
+        }
+        if let Some((window, text)) = &self.window {
+            if !rules.gates.is_empty() {
+                return Err(Error::Invalid(format!(
+                    "{job:?} is `serial` or `unique`, so it cannot be debounced or throttled as well"
+                )));
+            }
+            let key = key(WINDOW, job, text, contexts)?;
+            rules.gates.push(Gate { key: key.clone(), permits: 1, hold: Hold::UntilSettle });
+            (rules.slot, rules.window) = (Some(key), Some(*window));
         }
         Ok(rules)
     }
@@ -93,6 +138,12 @@ impl Keys {
 pub(crate) fn idempotency_key(job: &str, text: &str, contexts: &[u8]) -> Result<Key, Error> {
     limits::check_key("the idempotency key", text)?;
     key("once", job, text, contexts)
+}
+
+const WINDOW: &str = "window";
+
+pub(crate) fn window_key(job: &str, value: &impl Serialize, contexts: &[u8]) -> Result<Key, Error> {
+    key(WINDOW, job, &canonical(Part::Key(job), value, limits::KEY)?, contexts)
 }
 
 fn key(kind: &str, owner: &str, text: &str, contexts: &[u8]) -> Result<Key, Error> {

@@ -24,8 +24,14 @@ pub(crate) struct Record {
     pub enqueued_at: Timestamp,
     pub due: Timestamp,
     pub notes: Option<Box<Notes>>,
+    /// The calls that `collect` gathered before the one in `body`.
+    pub earlier: Option<Box<Calls>>,
     pub body: Body,
 }
+
+/// Oldest first.
+#[derive(Debug, Clone)]
+pub(crate) struct Calls(pub Vec<Body>);
 
 impl Record {
     pub fn blank(id: JobId) -> Self {
@@ -40,8 +46,14 @@ impl Record {
             enqueued_at: Timestamp::default(),
             due: Timestamp::default(),
             notes: None,
+            earlier: None,
             body: Body::default(),
         }
+    }
+
+    /// Every call that this job stands for, oldest first.
+    pub fn calls(&self) -> impl Iterator<Item = &Body> {
+        self.earlier.iter().flat_map(|calls| &calls.0).chain([&self.body])
     }
 }
 

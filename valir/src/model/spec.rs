@@ -40,6 +40,13 @@ pub trait Job: Payload {
     fn keys(&self, _keys: &mut Keys) -> Result<(), Error> {
         Ok(())
     }
+
+    /// Two calls of a job with `collect`, as one.
+    #[doc(hidden)]
+    #[must_use]
+    fn absorb(self, later: Self) -> Self {
+        later
+    }
 }
 
 /// The options of a job type.

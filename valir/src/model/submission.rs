@@ -16,6 +16,8 @@ pub(crate) struct Submission {
     pub untyped: bool,
     /// Refuse it if its queue already has this many jobs waiting.
     pub max_len: Option<u64>,
+    /// For an event's delivery: refuse it unless the topics are still at this version.
+    pub topics_version: Option<u64>,
     pub rules: Option<Box<Rules>>,
     pub body: Body,
 }
@@ -35,6 +37,8 @@ pub(crate) enum Admission {
     /// A key made it one with this earlier job.
     Duplicate(JobId),
     Full,
+    /// Its topics version is not the store's.
+    Outdated,
 }
 
 impl Submission {

@@ -40,7 +40,9 @@ pub(crate) async fn attempt(job: JobContext, plan: &Plan, start: Instant) -> End
     let ended = match supervised(&job, plan, start, &span).await {
         Ok(()) => {
             tracing::debug!(parent: &span, "the job succeeded");
-            Ended::Normally(Fate::success(&job.0.record, || job.take_output()))
+            Ended::Normally(
+                Fate::success(&job.0.record, || job.take_output()).started_at(job.started()),
+            )
         }
         Err(failed) => after_failure(&job, failed, &span),
     };
@@ -90,7 +92,7 @@ fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Sp
         }
         _ => tracing::error!(parent: span, error = report, "the job failed and is a dead letter"),
     }
-    Ended::Normally(fate)
+    Ended::Normally(fate.started_at(job.started()))
 }
 
 /// Everything that is the user's code runs in here, so no panic gets out.
@@ -103,6 +105,7 @@ async fn supervised(
     let failed = |error: JobError| Failed { verdict: error.verdict(), report: error.report() };
     let run = async {
         let contexts = rehydrate(job).map_err(|error| failed(error.into()))?;
+        check_required(plan, &contexts).map_err(|error| failed(error.into()))?;
         let next = Next { job, layers: &job.host().layers, work: &plan.work };
         let mut run = pin!(contexts.scope(next.run()));
         // Most runs never wait, and need no timers.
@@ -126,6 +129,14 @@ fn rehydrate(job: &JobContext) -> Result<Contexts, Error> {
     }
     let contexts = Contexts::unseal(sealed, job.codecs())?;
     Ok(job.0.contexts.get_or_init(|| contexts).clone())
+}
+
+/// The producer has checked this, unless the job came raw or from an earlier release.
+fn check_required(plan: &Plan, contexts: &Contexts) -> Result<(), Error> {
+    let Some(job) = plan.job.filter(|job| !job.spec.requires.is_empty()) else { return Ok(()) };
+    contexts.lacking(job.payload.id, job.spec.requires).map_or(Ok(()), |context| {
+        Err(Error::MissingContext { job: job.spec.name.into(), context: context.into() })
+    })
 }
 
 /// Waits for a run until it ends, times out, or is aborted by a shutdown.

@@ -10,7 +10,10 @@ use super::{
     handler::{Call, Handler, JobType, Step},
     wiring::Source,
 };
-use crate::model::{Envelope, Error, JobError, OnError, Outcome, Retry, Verdict};
+use crate::{
+    backend::Steps,
+    model::{Body, Codecs, Error, JobError, Keys, OnError, Outcome, Retry, Rules, Verdict},
+};
 
 /// How this worker runs the jobs of one name.
 pub(crate) struct Plan {
@@ -26,8 +29,7 @@ pub(crate) enum Work {
     Closure(Mutex<Option<Closure>>),
 }
 
-pub(crate) type RawCall =
-    Box<dyn Fn(Envelope, JobContext) -> BoxFuture<'static, Outcome> + Send + Sync>;
+pub(crate) type RawCall = Box<dyn Fn(&JobContext) -> BoxFuture<'static, Outcome> + Send + Sync>;
 type Closure = Box<dyn FnOnce(Scope) -> BoxFuture<'static, Outcome> + Send>;
 
 pub(crate) struct Chain {
@@ -50,6 +52,33 @@ impl Plan {
         self.job?.spec.timeout
     }
 
+    pub fn raw(call: RawCall) -> Self {
+        Self { job: None, work: Work::Raw(call) }
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.job.is_some_and(|job| job.spec.keyed)
+    }
+
+    /// The rules of a submission that came without its type.
+    pub fn rules(&self, body: &Body, codecs: &Codecs) -> Result<Rules, Error> {
+        let Some(job) = self.job else { return Ok(Rules::default()) };
+        let mut keys = Keys::new(job.spec.name);
+        (job.keys)(codecs, body, &mut keys)?;
+        if let Some(subscribed) = job.subscribed {
+            keys = keys.of_delivery(&subscribed.subscription);
+        }
+        keys.rules(job.spec.name, body.head().contexts)
+    }
+
+    /// Whether another worker links a step of this job that this one lacks.
+    pub fn lacks_a_step(&self, declared: &Steps) -> bool {
+        let (Some(job), Work::Chain(chain)) = (&self.job, &self.work) else { return false };
+        let is_this_job = |name: &str| name == job.spec.name || job.spec.aliases.contains(&name);
+        let is_linked = |step: &str| chain.links.iter().any(|link| link.handler.name == step);
+        declared.iter().any(|(name, step)| is_this_job(name) && !is_linked(step))
+    }
+
     /// Whether it needs a thread of the blocking pool.
     pub fn blocks(&self) -> bool {
         matches!(&self.work, Work::Chain(chain) if chain.links.iter().any(|link| matches!(link.handler.call, Call::Blocking(_))))
@@ -60,13 +89,10 @@ impl Work {
     pub(super) async fn run(&self, job: &JobContext) -> Outcome {
         match self {
             Self::Chain(chain) => match &chain.links[..] {
-                [only] => only.run(job).await,
+                [only] if !job.has_done_steps() => only.run(job).await,
                 _ => chain.run(job).await,
             },
-            Self::Raw(call) => {
-                let lease = job.host().valir.config().store.lease;
-                call(Envelope::new(&job.0.record, job.queue(), lease), job.clone()).await
-            }
+            Self::Raw(call) => call(job).await,
             Self::Closure(closure) => {
                 let closure = closure.lock().take().ok_or(Error::Stopped)?;
                 closure(job.scope()).await
@@ -146,7 +172,10 @@ impl Link {
             }
         }
         match self.handler.call {
-            Call::Async(call) => call(Step { job, sources: &self.sources }).await,
+            Call::Async(call) => {
+                job.note_start();
+                call(Step { job, sources: &self.sources }).await
+            }
             Call::Blocking(call) => Box::pin(self.run_on_thread(job, call)).await,
         }
     }
@@ -156,6 +185,7 @@ impl Link {
         let contexts = crate::model::Contexts::current();
         job.0.on_thread.store(true, Ordering::Relaxed);
         let thread = tokio::task::spawn_blocking(move || {
+            own.note_start();
             span.in_scope(|| contexts.sync_scope(|| call(Step { job: &own, sources: &sources })))
         });
         let joined = thread.await;

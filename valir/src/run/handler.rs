@@ -6,10 +6,10 @@ use std::any::{TypeId, type_name};
 
 use futures_util::future::BoxFuture;
 
-use super::{JobContext, Next, wiring::Source};
+use super::{JobContext, Next, Subscribed, wiring::Source};
 use crate::model::{
-    Body, BoxError, Codecs, Context, ContextSpec, Error, Job, JobError, JobSpec, Keys, Location,
-    Outcome, Payload, Shared,
+    Body, BoxError, Codecs, Context, ContextSpec, Error, Event, EventSpec, Job, JobError, JobSpec,
+    Keys, Location, Outcome, Payload, Shared, SubscriptionSpec,
 };
 
 /// One step of a job's chain: a `#[job]` function.
@@ -23,6 +23,17 @@ pub struct Handler {
     /// The type in the handler's `Ok`.
     pub output: Type,
     /// The `&T` parameters, in order.
+    pub needs: &'static [Type],
+    pub call: Call,
+    pub location: Location,
+}
+
+/// An `#[event_handler]` function. Its other fields are those of a [`Handler`].
+pub struct Subscriber {
+    pub event: EventType,
+    pub subscription: SubscriptionSpec,
+    pub name: &'static str,
+    pub order: i32,
     pub needs: &'static [Type],
     pub call: Call,
     pub location: Location,
@@ -60,6 +71,7 @@ impl Rehydrator {
 }
 
 inventory::collect!(Handler);
+inventory::collect!(Subscriber);
 inventory::collect!(Provider);
 inventory::collect!(Rehydrator);
 
@@ -69,9 +81,13 @@ pub struct JobType {
     pub(crate) spec: &'static JobSpec,
     pub(crate) payload: Type,
     pub(crate) output: Type,
-    /// Computes the keys of a submission that came without its type.
-    pub(crate) keys: fn(&Codecs, &Body, &mut Keys) -> Result<(), Error>,
+    pub(crate) keys: ReadKeys,
+    /// If its jobs are the deliveries of an event.
+    pub(crate) subscribed: Option<&'static Subscribed>,
 }
+
+/// Computes the keys of a submission that came without its type.
+type ReadKeys = fn(&Codecs, &Body, &mut Keys) -> Result<(), Error>;
 
 impl JobType {
     pub const fn of<J: Job>() -> Self {
@@ -80,6 +96,24 @@ impl JobType {
             payload: Type::of::<J>(),
             output: Type::of::<J::Output>(),
             keys: |codecs, body, keys| body.decode::<J>(codecs)?.keys(keys),
+            subscribed: None,
+        }
+    }
+}
+
+/// An event type, with its type erased.
+pub struct EventType {
+    pub(crate) spec: &'static EventSpec,
+    pub(crate) ty: Type,
+    pub(crate) key: ReadKeys,
+}
+
+impl EventType {
+    pub const fn of<E: Event>() -> Self {
+        Self {
+            spec: E::SPEC,
+            ty: Type::of::<E>(),
+            key: |codecs, body, keys| body.decode::<E>(codecs)?.key(keys),
         }
     }
 }
@@ -131,7 +165,20 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn payload<J: Job>(self) -> Result<J, JobError> {
+        let mut calls = self.job.0.record.calls();
+        let first: J = calls.next().unwrap_or(self.job.body()).decode(self.job.codecs())?;
+        Ok(calls.try_fold(first, |all, call| {
+            call.decode(self.job.codecs()).map(|later| all.absorb(later))
+        })?)
+    }
+
+    pub fn event<E: Event>(self) -> Result<E, JobError> {
         Ok(self.job.body().decode(self.job.codecs())?)
+    }
+
+    /// Every event that a `collect` gathered, oldest first.
+    pub fn events<E: Event, C: FromIterator<E>>(self) -> Result<C, JobError> {
+        self.job.0.record.calls().map(|call| Ok(call.decode::<E>(self.job.codecs())?)).collect()
     }
 
     /// The callee's need number `index`.

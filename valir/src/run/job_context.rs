@@ -9,15 +9,15 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{Holding, Host, Scope};
 use crate::{
     backend::Checkpoint,
     model::{
-        Body, Codecs, Contexts, Error, JobError, JobId, Notes, Output, Part, Record, Retry, Shared,
-        limits,
+        Body, Codecs, Contexts, Envelope, Error, EventEnvelope, JobError, JobId, Notes, Output,
+        Part, Record, Retry, Shared, limits,
     },
 };
 
@@ -60,6 +60,8 @@ pub(super) struct Ledger {
     pub done: Vec<&'static str>,
     pub output: Option<Box<Output>>,
     progress: Option<Box<Output>>,
+    /// When the first handler was called.
+    pub started: Option<Instant>,
 }
 
 /// A run that a draining worker starts is meant to finish, so the stop signal is not for it.
@@ -194,6 +196,29 @@ impl JobContext {
     /// The state, contexts and scoped services of this run, for middleware and raw handlers.
     pub fn scope(&self) -> Scope {
         Scope(self.clone())
+    }
+
+    pub(crate) fn envelope(&self) -> Envelope {
+        Envelope::new(&self.0.record, self.queue(), self.host().valir.config().store.lease)
+    }
+
+    pub(crate) fn event_envelope(&self, topic: &str) -> EventEnvelope {
+        EventEnvelope::new(topic, &self.0.record)
+    }
+
+    /// A throttle counts from here. Simple jobs have none, and are spared the clock.
+    pub(super) fn note_start(&self) {
+        if !self.0.record.simple {
+            self.0.ledger.lock().started.get_or_insert_with(Instant::now);
+        }
+    }
+
+    pub(super) fn started(&self) -> Option<Instant> {
+        (!self.0.record.simple).then(|| self.0.ledger.lock().started)?
+    }
+
+    pub(super) fn has_done_steps(&self) -> bool {
+        self.0.record.notes.as_ref().is_some_and(|notes| !notes.done.is_empty())
     }
 
     pub(super) fn host(&self) -> &Host {

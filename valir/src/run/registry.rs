@@ -7,9 +7,10 @@ use std::{
 };
 
 use super::{
-    Plan, Wiring, Work,
+    Plan, Subscribed, Wiring, Work,
     chain::{Chain, Link, RawCall},
-    handler::Handler,
+    handler::{Handler, JobType},
+    subscribers,
 };
 use crate::{
     backend::Steps,
@@ -29,32 +30,37 @@ pub(crate) struct Registry {
     plans: foldhash::HashMap<String, Arc<Plan>>,
     /// Why each of the other linked jobs cannot run here.
     unplanned: HashMap<&'static str, Vec<String>>,
+    /// By topic.
+    broadcasts: HashMap<&'static str, Vec<Arc<Plan>>>,
     /// The queues that the worker serves.
     pub queues: BTreeSet<String>,
+    /// The subscriptions that it serves or hears.
+    pub subscribed: Vec<&'static Subscribed>,
     /// What the worker declares to the others.
     pub steps: Steps,
 }
 
 impl Registry {
-    /// `chosen` are the queues to serve, or `None` for all that are found. A job of another queue
-    /// needs no state here.
+    /// `chosen` are the queues and subscriptions to serve, or `None` for all that are found.
+    /// The others need no state here.
     pub fn discover(
         wiring: &Wiring,
         raw: Vec<RawHandler>,
-        chosen: Option<BTreeSet<String>>,
+        chosen: Option<&BTreeSet<String>>,
         problems: &mut Vec<String>,
     ) -> Self {
         let chains = linked_chains();
-        let found = chains
-            .iter()
-            .map(|chain| chain[0].job.spec.queue)
-            .chain(raw.first().map(|_| DEFAULT_QUEUE));
-        let wants_jobs = chosen.as_ref().is_none_or(|queues| !queues.is_empty());
-        if wants_jobs && chains.is_empty() && raw.is_empty() {
+        if chosen.is_none_or(|queues| !queues.is_empty()) && chains.is_empty() && raw.is_empty() {
             problems.push(NO_HANDLERS.into());
         }
-        let queues = chosen.unwrap_or_else(|| found.map(Into::into).collect());
-        let mut registry = Self { queues, ..Self::default() };
+        problems.extend(subscribers::LINKED.problems.iter().cloned());
+        let bad_name = |queue: &String| limits::check_name("a queue's name", queue).err();
+        problems.extend(
+            chosen.into_iter().flatten().filter_map(bad_name).map(|error| error.to_string()),
+        );
+        let for_raw = || raw.first().map(|_| DEFAULT_QUEUE.into()).into_iter().collect();
+        let mut registry =
+            Self { queues: chosen.cloned().unwrap_or_else(for_raw), ..Self::default() };
 
         let mut owners = HashMap::new();
         let mut own = |name: &str, location, problems: &mut Vec<String>| {
@@ -69,7 +75,7 @@ impl Registry {
             for name in spec.aliases.iter().chain([&spec.name]) {
                 own(name, spec.location, problems);
             }
-            registry.add_chain(handlers, wiring, problems);
+            registry.add_chain(handlers, wiring, chosen, problems);
         }
         for RawHandler { name, call, location } in raw {
             own(&name, location, problems);
@@ -78,7 +84,7 @@ impl Registry {
                     .err()
                     .map(|it| format!("{location}: {it}")),
             );
-            registry.plans.insert(name, Arc::new(Plan { job: None, work: Work::Raw(call) }));
+            registry.plans.insert(name, Arc::new(Plan::raw(call)));
         }
         registry
     }
@@ -93,27 +99,42 @@ impl Registry {
         self.unplanned.get(name).cloned().unwrap_or_else(unknown)
     }
 
-    /// Whether another worker links a step of this job that this one lacks.
-    pub fn lacks_a_step(&self, plan: &Plan, declared: &Steps) -> bool {
-        let (Some(job), Work::Chain(chain)) = (&plan.job, &plan.work) else { return false };
-        let is_this_job = |name: &str| {
-            self.plan(name).is_some_and(|it| std::ptr::eq(&raw const **it, plan))
-                || name == job.spec.name
+    pub fn broadcasts(&self, topic: &str) -> &[Arc<Plan>] {
+        self.broadcasts.get(topic).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn hears_broadcasts(&self) -> bool {
+        !self.broadcasts.is_empty()
+    }
+
+    /// Returns whether the worker serves this job type's own queue.
+    fn serve(&mut self, job: &JobType, chosen: Option<&BTreeSet<String>>) -> bool {
+        let subscription = job.subscribed.map(|it| &it.subscription);
+        let is_chosen = |chosen: &BTreeSet<String>| {
+            chosen.contains(job.spec.queue)
+                || subscription.is_some_and(|it| chosen.contains(&it.name))
         };
-        declared.iter().any(|(name, step)| {
-            is_this_job(name) && !chain.links.iter().any(|link| link.handler.name == step)
-        })
+        let served = chosen.is_none_or(is_chosen);
+        if served && subscription.is_none_or(|it| !it.broadcast) {
+            // What was delivered under a subscription's old names waits in their queues.
+            let old = if subscription.is_some() { job.spec.aliases } else { &[] };
+            self.queues.extend(old.iter().chain([&job.spec.queue]).map(ToString::to_string));
+            self.subscribed.extend(job.subscribed);
+        }
+        served
     }
 
     fn add_chain(
         &mut self,
         handlers: &[&'static Handler],
         wiring: &Wiring,
+        chosen: Option<&BTreeSet<String>>,
         problems: &mut Vec<String>,
     ) {
         let job = handlers[0].job;
-        let served = self.queues.contains(job.spec.queue);
-        if served {
+        let served = self.serve(&job, chosen);
+        // A request can send a job to any queue, so whoever serves one may meet it.
+        if chosen.is_none_or(|queues| !queues.is_empty()) {
             let extensions = handlers.iter().filter(|handler| handler.extends);
             self.steps
                 .extend(extensions.map(|handler| (job.spec.name.into(), handler.name.into())));
@@ -159,22 +180,26 @@ impl Registry {
             job: Some(job),
             work: Work::Chain(Chain { links, on_error: job.spec.on_error }),
         });
+        if let Some(subscribed) = job.subscribed.filter(|it| it.subscription.broadcast) {
+            self.subscribed.push(subscribed);
+            return self.broadcasts.entry(subscribed.topic).or_default().push(plan);
+        }
         for name in job.spec.aliases.iter().chain([&job.spec.name]) {
             self.plans.insert((*name).into(), plan.clone());
         }
     }
 }
 
-const NO_HANDLERS: &str = "no `#[job]` handler is linked into this program. Rust links a library crate \
+const NO_HANDLERS: &str = "no handler is linked into this program. Rust links a library crate \
     only if something names it, so if the jobs are in a crate `my_jobs`, add `use my_jobs as _;` to \
-    the binary. For a worker that only runs closures, call `.without_queues()`";
+    the binary. For a worker that only runs closures or subscribes at run time, call `.without_queues()`";
 
 /// Each job type's handlers in running order. `inventory`'s own order is unspecified.
 fn linked_chains() -> Vec<Vec<&'static Handler>> {
     let mut chains = BTreeMap::<_, Vec<_>>::new();
-    for handler in inventory::iter::<Handler>() {
+    for handler in inventory::iter::<Handler>().chain(&subscribers::LINKED.handlers) {
         chains
-            .entry((handler.job.spec.location, handler.job.payload.id))
+            .entry((handler.job.spec.location, handler.job.spec.name, handler.job.payload.id))
             .or_default()
             .push(handler);
     }

@@ -28,7 +28,9 @@ impl Scope {
     pub async fn get<T: ?Sized + 'static>(&self) -> Result<&T, Error> {
         let source = self.0.host().wiring.source(TypeId::of::<T>());
         let source = source.ok_or(Error::NotProvided(type_name::<T>()))?;
-        source.prepare(&self.0).await.map_err(|error| match error.downcast_ref::<Error>() {
+        // The caller may be in another scope by now, and a provider must not see that one.
+        let prepared = self.0.contexts().clone().scope(source.prepare(&self.0)).await;
+        prepared.map_err(|error| match error.downcast_ref::<Error>() {
             Some(own) => own.clone(),
             None => Error::Failed { name: type_name::<T>().into(), error: error.report() },
         })?;

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     client::Valir,
-    model::{ContextSpec, ContextType, Error, Location, Outcome, Requirements, Shared},
+    model::{ContextSpec, ContextType, Error, Location, Outcome, Shared},
 };
 
 /// A value given to the worker's builder.
@@ -233,10 +233,8 @@ impl Source {
     }
 }
 
-inventory::submit!(Requirements(borrowed_contexts));
-
 /// The contexts that each job's handlers borrow, directly or through scoped services.
-fn borrowed_contexts() -> Vec<(TypeId, &'static ContextSpec)> {
+pub(super) fn borrowed_contexts() -> Vec<(TypeId, &'static ContextSpec)> {
     let contexts: HashMap<_, _> =
         inventory::iter::<ContextType>().map(|ty| (ty.id, ty.spec)).collect();
     let providers: HashMap<_, _> =

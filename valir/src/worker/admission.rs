@@ -1,63 +1,96 @@
 //! Decides what to do with a claimed job before any handler sees it.
 
 use std::{
+    collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 
+use tokio::time::Instant;
+
+use super::{
+    board::{Stub, Ticket},
+    ledger::Seat,
+};
 use crate::{
     backend::{Disposal, Fate, Roster},
-    model::{Codecs, Error, JobError, Keys, Record, Retry, Verdict},
-    run::{Plan, Registry},
+    model::{Codecs, Error, JobError, Record, Retry},
+    run::{Holding, Plan, Registry},
 };
 
 pub(super) struct Admission {
     registry: Arc<Registry>,
+    /// For the subscriptions that were made after the worker started.
+    pub later_plans: HashMap<String, Arc<Plan>>,
     pub roster: Roster,
 }
 
-pub(super) enum Decision<'a> {
-    Run(&'a Arc<Plan>),
-    Settle(Fate),
+/// One lease's jobs, sorted out.
+pub(super) struct Admitted {
+    pub holding: Arc<Holding>,
+    pub tickets: Vec<Ticket>,
+    /// Of the jobs that do not run here.
+    pub fates: Vec<(Seat, Fate)>,
 }
 
 impl Admission {
     pub fn new(registry: Arc<Registry>, roster: Roster) -> Self {
-        Self { registry, roster }
+        Self { registry, later_plans: HashMap::new(), roster }
     }
 
     /// The plan for `name`, unless running it here would skip a step.
     pub fn plan(&self, name: &str) -> Option<&Arc<Plan>> {
-        self.registry
-            .plan(name)
-            .filter(|plan| !self.registry.lacks_a_step(plan, &self.roster.steps))
+        let plan = self.registry.plan(name).or_else(|| self.later_plans.get(name));
+        plan.filter(|plan| !plan.lacks_a_step(&self.roster.steps))
     }
 
-    /// `plan` is [`Self::plan`] of the job's name.
-    pub fn decide<'a>(
-        record: &Record,
-        plan: Option<&'a Arc<Plan>>,
-        codecs: &Codecs,
-    ) -> Decision<'a> {
-        let Some(plan) = plan else { return Decision::Settle(unknown(record)) };
-        let Some(job) = plan.job.filter(|job| record.untyped && job.spec.keyed) else {
-            return Decision::Run(plan);
-        };
-        // This happens here, and not in a slot, so that the jobs join their lines in order.
-        let rules = catch_unwind(AssertUnwindSafe(|| {
-            let mut keys = Keys::new(job.spec.name);
-            (job.keys)(codecs, &record.body, &mut keys)?;
-            keys.rules(record.body.head().contexts)
-        }));
-        let error = match rules {
-            Ok(Ok(rules)) => {
-                return Decision::Settle(Fate::new(record.id, Disposal::Adopt(Box::new(rules))));
+    pub fn admit(
+        &self,
+        holding: Arc<Holding>,
+        records: Vec<Record>,
+        queue: usize,
+        now: Instant,
+    ) -> Admitted {
+        let codecs = &holding.host.valir.config().codecs;
+        let (mut tickets, mut fates) = (Vec::with_capacity(records.len()), Vec::new());
+        // Jobs of one name mostly come together.
+        let (mut name, mut plan, mut blocks) = (String::new(), None, false);
+        for (place, record) in records.into_iter().enumerate() {
+            if !record.body.has_name(&name) {
+                record.body.name().clone_into(&mut name);
+                plan = self.plan(&name);
+                blocks = plan.is_some_and(|plan| plan.blocks());
             }
-            Ok(Err(error)) => JobError::from(error),
-            Err(panic) => JobError::from_panic(&*panic),
-        };
-        Decision::Settle(fail(record, record.body.head().retry.or(*plan.retry()), &error))
+            let seat = Seat { token: holding.token(), place };
+            match plan {
+                None => fates.push((seat, unknown(&record))),
+                Some(plan) if record.untyped && plan.is_keyed() => {
+                    fates.push((seat, adopt(&record, plan, codecs)));
+                }
+                Some(plan) => {
+                    let stub = Stub { queue, seat, blocks, claimed_at: now };
+                    tickets.push(Ticket {
+                        record,
+                        plan: plan.clone(),
+                        holding: holding.clone(),
+                        stub,
+                    });
+                }
+            }
+        }
+        Admitted { holding, tickets, fates }
     }
+}
+
+/// Gives a raw submission its type's gates. That happens here, and not in a slot, so that jobs
+/// join their lines in the order in which they were claimed.
+fn adopt(record: &Record, plan: &Plan, codecs: &Codecs) -> Fate {
+    let error = match catch_unwind(AssertUnwindSafe(|| plan.rules(&record.body, codecs))) {
+        Ok(Ok(rules)) => return Fate::new(record.id, Disposal::Adopt(Box::new(rules))),
+        Ok(Err(error)) => JobError::from(error),
+        Err(panic) => JobError::from_panic(&*panic),
+    };
+    fail(record, record.body.head().retry.or(*plan.retry()), &error)
 }
 
 fn unknown(record: &Record) -> Fate {
@@ -73,7 +106,12 @@ fn unknown(record: &Record) -> Fate {
 }
 
 fn fail(record: &Record, retry: Retry, error: &JobError) -> Fate {
-    let verdict: Verdict = error.verdict();
     tracing::warn!(job.id = %record.id, job.name = record.body.name(), %error, "the job failed before it ran");
-    Fate::failure(record, retry, verdict, record.notes.clone().unwrap_or_default(), error.report())
+    Fate::failure(
+        record,
+        retry,
+        error.verdict(),
+        record.notes.clone().unwrap_or_default(),
+        error.report(),
+    )
 }

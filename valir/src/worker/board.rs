@@ -122,6 +122,10 @@ impl Board {
         self.waiting.min(self.limits.concurrency - self.running)
     }
 
+    pub fn concurrency(&self) -> usize {
+        self.limits.concurrency
+    }
+
     pub fn is_idle(&self) -> bool {
         self.waiting + self.running == 0
     }

@@ -8,16 +8,18 @@ use std::{
 };
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, admission::Admission, board::Limits, closures::Closures, dispatcher::Dispatcher,
-    keeper::Keeper, life::Life, signals::Signals, slot::Floor, trip::Courier,
+    Worker, admission::Admission, board::Limits, broadcasts, closures::Closures,
+    dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
+    trip::Courier,
 };
 use crate::{
     client::Valir,
-    model::{Envelope, Error, Location, Shared, limits, unique_number},
+    model::{Envelope, Error, Location, Shared, unique_number},
     run::{
         Host, JobContext, Layer, Middleware, RawHandler, Registry, State, Wiring,
         handler::{Returned, Type},
@@ -95,8 +97,9 @@ impl WorkerBuilder {
         self
     }
 
-    /// Serves these queues, in turns. The default is every queue that a linked job names, and
-    /// `"default"` if there is a raw handler. Only the jobs of served queues need their state.
+    /// Serves these queues and subscriptions, in turns. The default is every one that a linked
+    /// handler names, and `"default"` if there is a raw handler. Only the handlers of served queues
+    /// need their state.
     pub fn queues(mut self, queues: impl IntoIterator<Item: Into<String>>) -> Self {
         self.queues = Some(queues.into_iter().map(Into::into).collect());
         self
@@ -162,8 +165,8 @@ impl WorkerBuilder {
         F: Fn(Envelope, JobContext) -> Fut + Send + Sync + 'static,
         Fut: Future<Output: Returned<Output = ()>> + Send + 'static,
     {
-        let call = Box::new(move |envelope, job| {
-            handler(envelope, job).map(Returned::into_result).boxed()
+        let call = Box::new(move |job: &JobContext| {
+            handler(job.envelope(), job.clone()).map(Returned::into_result).boxed()
         });
         self.raw.push(RawHandler { name: name.into(), call, location: Location::caller() });
         self
@@ -192,7 +195,8 @@ impl WorkerBuilder {
     pub async fn start(self) -> Result<Worker, Error> {
         let mut problems = Vec::new();
         let wiring = Wiring::new(&self.valir, self.states, &mut problems);
-        let registry = Arc::new(Registry::discover(&wiring, self.raw, self.queues, &mut problems));
+        let registry =
+            Arc::new(Registry::discover(&wiring, self.raw, self.queues.as_ref(), &mut problems));
         check_settings(&registry.queues, self.limits, &self.queue_limits, &mut problems);
         let mut seen = BTreeSet::new();
         problems.retain(|problem| seen.insert(problem.clone()));
@@ -209,23 +213,41 @@ impl WorkerBuilder {
             aborting: CancellationToken::new(),
         });
         let (keeper, keeping) = Keeper::start(host.clone())?;
-        let courier =
-            Arc::new(Courier { host: host.clone(), keeper, steps: registry.steps.clone() });
+        let subscriptions =
+            registry.subscribed.iter().map(|it| (it.topic.into(), it.subscription.clone()));
+        let courier = Arc::new(Courier {
+            host: host.clone(),
+            keeper,
+            steps: registry.steps.clone(),
+            subscriptions: Mutex::new(subscriptions.collect()),
+        });
+        let closures = Closures::new(host.clone(), self.limits.concurrency);
+        let events = if registry.hears_broadcasts() {
+            Some(host.valir.backend().hear_broadcasts().await?)
+        } else {
+            None
+        };
+        courier.subscribe().await?;
         let admission = Admission::new(registry.clone(), courier.declare().await?);
         let floor = Floor::new(self.limits);
         let mut dispatcher = Dispatcher::new(floor.clone(), courier.clone(), admission);
         for queue in &registry.queues {
-            dispatcher.serve(queue, self.queue_limits.get(queue).copied().unwrap_or(usize::MAX));
+            dispatcher.serve(
+                &mut floor.lock().board,
+                queue,
+                self.queue_limits.get(queue).copied().unwrap_or(usize::MAX),
+            );
+        }
+        if let Some(events) = events {
+            closures.track(broadcasts::hear(host.clone(), registry.clone(), events));
         }
 
-        let closures = Closures::new(host.clone(), self.limits.concurrency);
         let (stop, (report, reported)) = (CancellationToken::new(), watch::channel(None));
         let life = Life {
             host: host.clone(),
-            floor,
-            courier,
+            floor: floor.clone(),
+            courier: courier.clone(),
             closures: closures.clone(),
-            queues: registry.queues.iter().cloned().collect(),
             stop: stop.clone(),
             timeout: self.shutdown_timeout,
             drains: self.drains,
@@ -234,7 +256,7 @@ impl WorkerBuilder {
         };
         tracing::info!(worker = host.id, queues = ?registry.queues, "the worker has started");
         tokio::spawn(life.live(dispatcher));
-        Ok(Worker { host, registry, closures, stop, report: reported })
+        Ok(Worker { host, floor, courier, registry, closures, stop, report: reported })
     }
 }
 
@@ -244,8 +266,6 @@ fn check_settings(
     queue_limits: &BTreeMap<String, usize>,
     problems: &mut Vec<String>,
 ) {
-    let bad_name = |queue: &String| limits::check_name("a queue's name", queue).err();
-    problems.extend(queues.iter().filter_map(bad_name).map(|error| error.to_string()));
     for (setting, jobs) in
         [("concurrency", limits.concurrency), ("blocking_concurrency", limits.blocking)]
     {

@@ -56,6 +56,11 @@ impl Closures {
         self.tasks.close();
     }
 
+    /// Other work of this process that a shutdown waits for.
+    pub fn track(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(work, &self.runtime);
+    }
+
     pub async fn finished(&self) {
         self.tasks.wait().await;
     }

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -9,11 +10,16 @@ use super::{
     Shutdown, Submit,
     closures::{self, Closures},
     life::Report,
+    slot::Floor,
+    trip::Courier,
 };
 use crate::{
     client::{Draft, Options},
-    model::{Contexts, Error, Job, JobId, Part, Record},
-    run::{Host, JobContext, Registry, Scope, handler::Returned, run_in_process},
+    model::{
+        Contexts, Error, EventEnvelope, Job, JobId, Linked, Part, Record, Subscription,
+        delivery_name,
+    },
+    run::{Host, JobContext, Plan, Registry, Scope, handler::Returned, run_in_process},
 };
 
 /// A running worker. It runs until it is [stopped](Self::stop), even if every clone is dropped.
@@ -38,6 +44,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Worker {
     pub(super) host: Arc<Host>,
+    pub(super) floor: Arc<Floor>,
+    pub(super) courier: Arc<Courier>,
     pub(super) registry: Arc<Registry>,
     pub(super) closures: Arc<Closures>,
     pub(super) stop: CancellationToken,
@@ -84,6 +92,42 @@ impl Worker {
         T: Send + 'static,
     {
         Submit::new(self.closures.clone(), name.into(), closure)
+    }
+
+    /// Creates a durable subscription to `topic`, unless it exists, and serves it with `handler`,
+    /// which returns `()` or a `Result<(), E>`. It has the default retries.
+    ///
+    /// The subscription outlives the worker, until [`unsubscribe`](crate::Valir::unsubscribe).
+    pub async fn subscribe<F, Fut>(
+        &self,
+        topic: &str,
+        subscription: &str,
+        handler: F,
+    ) -> Result<(), Error>
+    where
+        F: Fn(EventEnvelope) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output: Returned<Output = ()>> + Send + 'static,
+    {
+        let queue = delivery_name(topic, subscription);
+        if self.stop.is_cancelled() {
+            return Err(Error::Stopped);
+        }
+        if Linked::subscriptions(topic).iter().any(|linked| linked.name == subscription) {
+            return Err(Error::Invalid(format!(
+                "{queue:?} belongs to an `#[event_handler]`; choose another name"
+            )));
+        }
+        let subscription = Subscription { name: subscription.into(), ..Subscription::default() };
+        self.host.valir.subscribe(topic, &subscription).await?;
+        self.courier.subscriptions.lock().push((topic.into(), subscription));
+
+        let topic = topic.to_owned();
+        let call = move |job: &JobContext| {
+            handler(job.event_envelope(&topic)).map(Returned::into_result).boxed()
+        };
+        self.floor.lock().subscribed.push((queue, Arc::new(Plan::raw(Box::new(call)))));
+        self.floor.changed.notify_one();
+        Ok(())
     }
 
     /// This worker's state, the contexts now in scope, and scoped services of its own.

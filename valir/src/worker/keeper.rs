@@ -37,9 +37,10 @@ impl Keeper {
     /// On the background thread, which no handler can block. A store in this process has no
     /// leases to lose, and its keeper must follow the application's clock.
     pub fn start(host: Arc<Host>) -> Result<(Arc<Self>, AbortOnDropHandle<()>), Error> {
-        let runtime = match host.valir.backend().is_durable() {
-            true => background::runtime()?.clone(),
-            false => tokio::runtime::Handle::current(),
+        let runtime = if host.valir.backend().is_durable() {
+            background::runtime()?.clone()
+        } else {
+            tokio::runtime::Handle::current()
         };
         let keeper = Arc::new(Self { host, state: Mutex::default(), look_now: Notify::new() });
         let task = runtime.spawn(keeper.clone().keep());

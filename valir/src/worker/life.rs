@@ -1,6 +1,6 @@
 //! A worker from start to end, and above all its shutdown.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use tokio::{
     sync::watch,
@@ -44,7 +44,6 @@ pub(super) struct Life {
     pub floor: Arc<Floor>,
     pub courier: Arc<Courier>,
     pub closures: Arc<Closures>,
-    pub queues: Vec<String>,
     pub stop: CancellationToken,
     pub timeout: Duration,
     pub drains: bool,
@@ -129,8 +128,7 @@ impl Life {
             () = self.closures.finished() => {}
         }
         if drains {
-            dispatcher.look_again();
-            dispatcher.work_until(Dispatcher::is_drained).await?;
+            self.drain(dispatcher).await?;
             dispatcher.mode = Mode::Closing;
         }
         dispatcher.work_until(Dispatcher::is_settled).await?;
@@ -138,9 +136,28 @@ impl Life {
         // A claim that is still in flight may bring jobs, which must be handed back.
         let answered =
             dispatcher.work_until(|it, board| !it.has_claims_in_flight() && it.is_settled(board));
-        let last_words = async { tokio::join!(answered, self.courier.resign()).0 };
+        // Resigning changes the roster, and a claim that learnt of that would declare the worker again.
+        let last_words = async { (answered.await, self.courier.resign().await).0 };
         timeout(LAST_CLAIM, last_words).await.ok().transpose()?;
         dispatcher.work_until(Dispatcher::is_settled).await
+    }
+
+    /// Runs what is ready or debounced, in rounds, since those runs may make more.
+    async fn drain(&self, dispatcher: &mut Dispatcher) -> Result<(), Error> {
+        let (queues, pending) =
+            (dispatcher.queues().cloned().collect::<Vec<_>>(), self.host.valir.pending());
+        let mut flushed = HashSet::new();
+        while !queues.is_empty() {
+            dispatcher.look_again();
+            dispatcher.work_until(Dispatcher::is_drained).await?;
+            let before = flushed.len();
+            // If the store is away, the calls stay pending there.
+            flushed.extend(pending.release(&queues).await.unwrap_or_default());
+            if flushed.len() == before {
+                break;
+            }
+        }
+        Ok(())
     }
 
     async fn count(&self, dispatcher: &mut Dispatcher) -> Shutdown {
@@ -154,7 +171,9 @@ impl Life {
             }
         };
         let backend = self.host.valir.backend();
-        for queue in self.queues.iter().filter(|_| !backend.is_durable()) {
+        let queues: Vec<_> =
+            dispatcher.queues().filter(|_| !backend.is_durable()).cloned().collect();
+        for queue in &queues {
             report.left_in_memory += backend.stats(queue).await.map_or(0, |stats| stats.waiting());
         }
         if (Shutdown { interrupted: 0, ..report }) == Shutdown::default() {

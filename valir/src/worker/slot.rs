@@ -8,7 +8,7 @@ use tokio::{sync::Notify, time::Instant};
 use super::board::{Board, Limits, Ticket};
 use crate::{
     backend::Fate,
-    run::{Ended, JobContext, Started, attempt},
+    run::{Ended, JobContext, Plan, Started, attempt},
 };
 
 /// The board, and the slots that work from it.
@@ -23,6 +23,8 @@ pub(super) struct Floor {
 
 pub(super) struct State {
     pub board: Board,
+    /// Queues that the dispatcher is to serve from now on, each with the plan for its jobs.
+    pub subscribed: Vec<(String, Arc<Plan>)>,
     idle: Vec<Arc<Notify>>,
     /// Slots that have been woken or spawned, and have not looked at the board yet.
     waking: usize,
@@ -31,7 +33,13 @@ pub(super) struct State {
 
 impl Floor {
     pub fn new(limits: Limits) -> Arc<Self> {
-        let state = State { board: Board::new(limits), idle: Vec::new(), waking: 0, closed: false };
+        let state = State {
+            board: Board::new(limits),
+            subscribed: Vec::new(),
+            idle: Vec::new(),
+            waking: 0,
+            closed: false,
+        };
         let most_waking = tokio::runtime::Handle::current().metrics().num_workers();
         Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), most_waking })
     }

@@ -28,6 +28,10 @@ impl Solitude {
         if matches!(self, Self::Wary) { 1 } else { usize::MAX }
     }
 
+    pub fn deadline(&self) -> Option<Instant> {
+        if let Self::Clearing(_, until) = self { Some(*until) } else { None }
+    }
+
     /// The suspect, if it has not started.
     pub fn take_suspect(&mut self, then: Self) -> Option<Box<Ticket>> {
         match std::mem::take(self) {

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
@@ -10,7 +11,7 @@ use tokio::{
 use super::{keeper::Keeper, ledger::Posting};
 use crate::{
     backend::{Backend, Checkpoint, Claimed, Patience, Roster, Steps, Term, Want},
-    model::{Error, JobId, Record},
+    model::{Error, JobId, Record, Subscription},
     run::{Holding, Host},
 };
 
@@ -21,6 +22,8 @@ pub(super) struct Courier {
     pub host: Arc<Host>,
     pub keeper: Arc<Keeper>,
     pub steps: Steps,
+    /// With their topics.
+    pub subscriptions: Mutex<Vec<(String, Subscription)>>,
 }
 
 /// What a claim brought, with its leases already in the keeper's care.
@@ -87,10 +90,22 @@ impl Courier {
 
     /// Tells the other workers which steps this one links, and learns theirs.
     pub async fn declare(&self) -> Result<Roster, Error> {
-        let lease = self.host.valir.config().store.lease;
-        let roster = self.backend().declare(&self.host.id, &self.steps, lease).await?;
+        let roster = self.backend().declare(&self.host.id, &self.steps, self.lease()).await?;
         self.keeper.keep_declaring((!roster.steps.is_empty()).then(|| self.steps.clone()));
         Ok(roster)
+    }
+
+    /// Stores the worker's subscriptions.
+    pub async fn subscribe(&self) -> Result<(), Error> {
+        let subscriptions = self.subscriptions.lock().clone();
+        for (topic, subscription) in &subscriptions {
+            self.host.valir.subscribe(topic, subscription).await?;
+        }
+        Ok(())
+    }
+
+    pub fn lease(&self) -> Duration {
+        self.host.valir.config().store.lease
     }
 
     pub async fn resign(&self) {
@@ -126,6 +141,10 @@ impl Courier {
             (holding, lease.records)
         };
         let leases = claimed.leases.drain(..).map(hold).collect();
+        if claimed.topics_version == 0 {
+            // If this worker has subscriptions, Redis has restarted without its data.
+            self.insist(|| self.subscribe()).await?;
+        }
         let mut roster = None;
         if claimed.roster_version != order.roster_version {
             roster = Some(self.insist(|| self.declare()).await?);

@@ -72,7 +72,10 @@ impl Store {
     pub fn ending(&mut self, id: JobId) -> Ending {
         match self.jobs.get(&id).map(|job| job.place) {
             Some(Place::Dead(_)) => Ending::Dead,
-            Some(_) => Ending::NotYet,
+            Some(_) => {
+                self.awaited.insert(id);
+                Ending::NotYet
+            }
             None => self.results.get(&id).map_or(Ending::Unknown, |ending| ending.clone()),
         }
     }
@@ -105,7 +108,7 @@ impl Store {
         )
     }
 
-    fn drop_waiting(&mut self, id: JobId) {
+    pub fn drop_waiting(&mut self, id: JobId) {
         if let Some(job) = self.withdraw(id) {
             self.cancel(job);
             self.made_room();

@@ -32,6 +32,7 @@ impl Store {
                 claimed.leases.push(Lease { id, records });
             }
         }
+        claimed.topics_version = self.topics_version;
         claimed.next_due = self.next_upkeep(want).map(|time| time.since(self.now));
         claimed
     }

@@ -30,6 +30,14 @@ impl Store {
             state.used += 1;
             keys.passed += 1;
         }
+        if let Some(earliest) = self.not_before(&job) {
+            job.record.due = earliest;
+            self.release_gates(&mut job, 0);
+            return self.schedule(job);
+        }
+        if job.window().is_some() {
+            self.close_slot(&job);
+        }
         self.push_back(job, LineKind::Ordinary);
     }
 
@@ -57,7 +65,7 @@ impl Store {
     }
 
     /// Hands a permit to the first job in line, or returns it.
-    fn release(&mut self, key: &Key) {
+    pub fn release(&mut self, key: &Key) {
         let Some(state) = self.gates.get_mut(key) else { return };
         if let Some(mut next) = state.line.pop_first().and_then(|(_, id)| self.jobs.remove(&id)) {
             self.queues[next.queue].held.remove(&next.record.id);

@@ -1,6 +1,6 @@
 //! Taking jobs out of their leases.
 
-use std::collections::btree_map::Entry;
+use std::{collections::btree_map::Entry, time::Duration};
 
 use super::{
     queue::LineKind,
@@ -27,15 +27,15 @@ impl Store {
             for id in &settlement.done {
                 self.leave(&mut lease, token, *id);
             }
-            for (id, disposal) in &settlement.others {
-                match self.leave(&mut lease, token, *id) {
-                    Some(job)
-                        if lease.cancelled.contains(id) && !matches!(disposal, Disposal::Done) =>
-                    {
-                        self.cancel(job);
-                    }
-                    Some(job) => returning.extend(self.dispose(job, disposal)),
-                    None => {}
+            for parting in &settlement.others {
+                let Some(mut job) = self.leave(&mut lease, token, parting.id) else { continue };
+                if let Some(ran) = parting.ran() {
+                    self.note_run(&mut job, ran);
+                }
+                match parting.disposal {
+                    Disposal::Done => self.remove(&mut job),
+                    _ if lease.cancelled.contains(&parting.id) => self.cancel(job),
+                    _ => returning.extend(self.dispose(job, &parting.disposal)),
                 }
             }
             if lease.left > 0 {
@@ -57,6 +57,7 @@ impl Store {
             let Some(mut lease) = self.leases.remove(&token) else { continue };
             for id in std::mem::take(&mut lease.ids) {
                 let Some(mut job) = self.leave(&mut lease, token, id) else { continue };
+                self.note_run(&mut job, Duration::ZERO);
                 // Only raw claims expire here, and each of those runs alone.
                 let Crashes { total, suspicion } = job.record.crashes;
                 job.record.crashes =
@@ -86,6 +87,7 @@ impl Store {
         let Entry::Occupied(entry) = self.jobs.entry(id) else { return None };
         let job = (entry.get().place == Place::Running(token)).then(|| entry.remove())?;
         lease.left -= 1;
+        self.tell_waiters(id);
         self.queues[job.queue].running -= 1;
         Some(job)
     }
@@ -98,12 +100,25 @@ impl Store {
             (job.record.attempts, job.record.notes) = (*attempts, Some(notes.clone()));
             job.record.crashes.suspicion = 0;
         }
+        if let Some(keys) =
+            job.keys.as_mut().filter(|_| !matches!(disposal, Disposal::HandBack { .. }))
+        {
+            keys.parked_as = None;
+        }
         match disposal {
             Disposal::Done => self.remove(&mut job),
             Disposal::Retry { delay, .. } => {
                 job.record.due = self.now + *delay;
-                self.release_for_retry(&mut job);
-                self.enter(job);
+                // Its permit must not admit the newer call before the two have merged.
+                let key = job.slot().filter(|_| job.window().is_some()).cloned();
+                if key.is_some() {
+                    job.keys.get_or_insert_default().passed = 0;
+                } else {
+                    self.release_for_retry(&mut job);
+                }
+                let retried = self.supersede(job);
+                key.inspect(|key| self.release(key));
+                self.enter(retried?);
             }
             Disposal::Bury { .. } => self.bury(job),
             Disposal::HandBack { notes } => {
@@ -113,15 +128,14 @@ impl Store {
             }
             Disposal::Park { name } => {
                 self.reopen_slot(&job);
+                job.keys.get_or_insert_default().parked_as = Some(name.clone());
                 self.push_back(job, LineKind::Parked(name.clone()));
             }
             Disposal::Adopt(rules) => {
                 job.adopt((**rules).clone());
                 job.record.untyped = false;
                 let (id, tracked) = (job.record.id, job.record.tracked);
-                if let Some(into) = self.admit(job).filter(|_| tracked) {
-                    self.keep_result(id, Ending::Merged(into));
-                }
+                self.admit(job).inspect(|into| self.forward(id, tracked, *into));
             }
         }
         None
@@ -129,16 +143,16 @@ impl Store {
 
     /// A job that has done nothing yet takes merges again, unless a newer one does.
     fn reopen_slot(&mut self, job: &Job) {
-        if let Some(slot) =
-            job.slot().filter(|_| job.record.attempts == 0 && job.record.notes.is_none())
-        {
-            self.slots.entry(slot.clone()).or_insert(job.record.id);
+        if job.window().is_none() && job.record.attempts == 0 && job.record.notes.is_none() {
+            self.open_slot(job);
         }
     }
 
     fn mark_ready(&mut self, job: Job) -> JobId {
         let id = job.record.id;
-        self.put(job, Place::Ready);
+        let place =
+            if job.line_kind() == LineKind::Ordinary { Place::Ready } else { Place::Parked };
+        self.put(job, place);
         id
     }
 
@@ -146,7 +160,7 @@ impl Store {
     fn push_front(&mut self, ids: Vec<JobId>) {
         for job in ids.into_iter().rev().filter_map(|id| self.jobs.get(&id)) {
             self.queues[job.queue]
-                .line(job.record.priority, LineKind::Ordinary)
+                .line(job.record.priority, job.line_kind())
                 .push_front(job.record.id);
             self.wake = true;
         }

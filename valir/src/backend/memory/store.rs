@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     expiring::Expiring,
@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     backend::{Ending, Topic},
-    model::{Admission, Due, Gate, JobId, Key, Record, Rules, Submission, Timestamp},
+    model::{
+        Admission, Due, Gate, JobId, Key, Record, Rules, Submission, Subscription, Timestamp,
+        Window,
+    },
 };
 
 pub(super) struct Store {
@@ -31,7 +34,13 @@ pub(super) struct Store {
     pub gates: HashMap<Key, GateState>,
     pub slots: HashMap<Key, JobId>,
     pub idempotency: Expiring<Key, JobId>,
+    /// The time before which a call is not a leading one, or a throttled run may not start.
+    pub windows: Expiring<Key, Timestamp>,
+    pub topics: HashMap<String, Vec<Subscription>>,
+    pub topics_version: u64,
     pub results: Expiring<JobId, Ending>,
+    /// Jobs whose end someone waits for. An untracked one leaves no result that would tell them.
+    pub awaited: HashSet<JobId>,
     /// Whether this step gave idle workers something to look at.
     pub wake: bool,
     pub hints: Vec<Topic>,
@@ -54,6 +63,16 @@ pub(super) struct JobKeys {
     pub gates: Vec<Gate>,
     /// How many of the gates' permits it has.
     pub passed: usize,
+    pub window: Option<Window>,
+    /// When the first of the calls that it stands for came.
+    pub opened: Timestamp,
+    pub collected_bytes: usize,
+    /// It has collected all that it may.
+    pub sealed: bool,
+    /// It runs without waiting for its throttle.
+    pub flushed: bool,
+    /// The name that it was set aside under. If it only goes back, it goes back to that line.
+    pub parked_as: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,7 +110,11 @@ impl Store {
             gates: HashMap::default(),
             slots: HashMap::default(),
             idempotency: Expiring::new(),
+            windows: Expiring::new(),
+            topics: HashMap::default(),
+            topics_version: 0,
             results: Expiring::new(),
+            awaited: HashSet::default(),
             wake: false,
             hints: Vec::new(),
             full: false,
@@ -101,6 +124,7 @@ impl Store {
     pub fn advance_to(&mut self, now: Timestamp) {
         self.now = self.now.max(now);
         self.idempotency.expire(now);
+        self.windows.expire(now);
         self.results.expire(now);
     }
 
@@ -123,8 +147,20 @@ impl Store {
     }
 
     pub fn submit(&mut self, submission: Submission) -> Admission {
-        let Submission { queue, priority, due, tracked, untyped, max_len, rules, body } =
-            submission;
+        let Submission {
+            queue,
+            priority,
+            due,
+            tracked,
+            untyped,
+            max_len,
+            topics_version,
+            rules,
+            body,
+        } = submission;
+        if topics_version.is_some_and(|version| version != self.topics_version) {
+            return Admission::Outdated;
+        }
         let queue = self.open_queue(&queue);
         let once = rules.as_ref().and_then(|rules| rules.idempotency.clone());
         if let Some(&mut first) = once.as_ref().and_then(|(key, _)| self.idempotency.get(key)) {
@@ -166,44 +202,16 @@ impl Store {
         self.admit(job).map_or(Admission::Stored(id), Admission::Duplicate)
     }
 
-    /// Returns the id of the job that it merged into, if it did.
-    pub fn admit(&mut self, job: Job) -> Option<JobId> {
-        if let Some(slot) = job.slot() {
-            if let Some(&into) = self.slots.get(slot) {
-                self.merge(job, into);
-                return Some(into);
-            }
-            self.slots.insert(slot.clone(), job.record.id);
-        }
-        self.enter(job);
-        None
-    }
-
-    fn merge(&mut self, job: Job, id: JobId) {
-        let Some(into) = self.jobs.get_mut(&id) else { return };
-        // A raw submission gets its rules late, so it can be the earlier call.
-        if job.record.enqueued_at >= into.record.enqueued_at {
-            (into.record.body, into.record.enqueued_at) = (job.record.body, job.record.enqueued_at);
-        }
-        into.record.tracked |= job.record.tracked;
-        for key in job.keys.into_iter().flat_map(|keys| keys.idempotency) {
-            if let Some(first) = self.idempotency.get(&key) {
-                *first = id;
-            }
-            into.keys.get_or_insert_default().idempotency.push(key);
-        }
-    }
-
     /// Starts a job's wait: for its time, and then for its gates.
     pub fn enter(&mut self, job: Job) {
-        if job.record.due > self.now {
-            let scheduled = &mut self.queues[job.queue].scheduled;
-            self.wake |= scheduled.first().is_none_or(|(first, _)| job.record.due < *first);
-            scheduled.insert((job.record.due, job.record.id));
-            self.put(job, Place::Scheduled);
-        } else {
-            self.pass(job);
-        }
+        if job.record.due > self.now { self.schedule(job) } else { self.pass(job) }
+    }
+
+    pub fn schedule(&mut self, job: Job) {
+        let scheduled = &mut self.queues[job.queue].scheduled;
+        self.wake |= scheduled.first().is_none_or(|(first, _)| job.record.due < *first);
+        scheduled.insert((job.record.due, job.record.id));
+        self.put(job, Place::Scheduled);
     }
 
     pub fn push_back(&mut self, job: Job, kind: LineKind) {
@@ -219,8 +227,15 @@ impl Store {
 
     /// Ends a job that has been taken out of `jobs`.
     pub fn remove(&mut self, job: &mut Job) {
+        self.tell_waiters(job.record.id);
         self.close_slot(job);
         self.release_gates(job, 0);
+    }
+
+    pub fn tell_waiters(&mut self, id: JobId) {
+        if !self.awaited.is_empty() && self.awaited.remove(&id) {
+            self.hints.push(Topic::end_of(id));
+        }
     }
 
     pub fn cancel(&mut self, mut job: Job) {
@@ -237,12 +252,20 @@ impl Store {
 
     pub fn bury(&mut self, mut job: Job) {
         self.release_gates(&mut job, 0);
+        job.keys.iter_mut().for_each(|keys| keys.parked_as = None);
         let number = self.tick();
         self.queues[job.queue].dead.insert(number, job.record.id);
         if job.record.tracked {
             self.hints.push(Topic::end_of(job.record.id));
         }
         self.put(job, Place::Dead(number));
+    }
+
+    /// Another job stands for this one from now on.
+    pub fn forward(&mut self, id: JobId, tracked: bool, into: JobId) {
+        if tracked {
+            self.keep_result(id, Ending::Merged(into));
+        }
     }
 
     pub fn keep_result(&mut self, id: JobId, ending: Ending) {
@@ -268,8 +291,19 @@ impl Job {
     pub fn adopt(&mut self, rules: Rules) {
         let keys = self.keys.get_or_insert_default();
         keys.idempotency.extend(rules.idempotency.map(|(key, _)| key));
-        (keys.slot, keys.gates) = (rules.slot, rules.gates);
+        (keys.slot, keys.window, keys.gates) = (rules.slot, rules.window, rules.gates);
         self.record.simple = keys.gates.is_empty();
+    }
+
+    pub fn line_kind(&self) -> LineKind {
+        self.keys
+            .as_ref()
+            .and_then(|keys| keys.parked_as.clone())
+            .map_or(LineKind::Ordinary, LineKind::Parked)
+    }
+
+    pub fn window(&self) -> Option<Window> {
+        self.keys.as_ref()?.window
     }
 
     pub fn slot(&self) -> Option<&Key> {

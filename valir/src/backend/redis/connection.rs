@@ -44,6 +44,10 @@ impl Connection {
         Self { redis, driver, lacks_functions: Arc::default() }
     }
 
+    pub fn use_scripts_only(&self) {
+        self.lacks_functions.store(true, Ordering::Relaxed);
+    }
+
     /// Whether the server is known to have closed it.
     pub fn is_closed(&self) -> bool {
         self.driver.as_deref().is_some_and(|driver| has_ended(driver, Waker::noop()))

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use redis::Value;
+
 use super::{
     Client,
     format::{self, LARGEST_PACK, PACK, PACK_BYTES},
     library,
     link::Deadline,
-    request::{self, Request},
+    request::{Request, bytes},
 };
 use crate::model::{Admission, Block, Due, Error, JobId, Submission, micros};
 
@@ -21,16 +23,48 @@ impl Client {
         jobs: &[Submission],
         deadline: Deadline,
     ) -> Result<Vec<Admission>, Error> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut versions = jobs.iter().filter_map(|job| job.topics_version);
+        let mut version = versions.clone().max();
+        if versions.all(|other| Some(other) == version) {
+            match self.store(jobs, version, deadline).await? {
+                Some(admissions) => return Ok(admissions),
+                None => version = None,
+            }
+        }
+        // Events rest on outdated topics. They share this call with jobs that must not suffer for it.
+        let is_sent = |job: &Submission| job.topics_version.is_none_or(|own| Some(own) == version);
+        let sent: Vec<_> = jobs.iter().filter(|job| is_sent(job)).cloned().collect();
+        let mut admissions = Box::pin(self.enqueue(&sent, deadline)).await?.into_iter();
+        let admission =
+            |job| is_sent(job).then(|| admissions.next()).flatten().unwrap_or(Admission::Outdated);
+        Ok(jobs.iter().map(admission).collect())
+    }
+
+    /// `None` if the topics are no longer at `version`.
+    async fn store(
+        &self,
+        jobs: &[Submission],
+        version: Option<u64>,
+        deadline: Deadline,
+    ) -> Result<Option<Vec<Admission>>, Error> {
         let mut ids = vec![FULL; jobs.len()];
         let mut request = self.script(&library::ENQUEUE);
         let lane = self.lanes.take(&mut request);
+        request.arg(version.map(|version| version.to_string()).unwrap_or_default());
         self.write_jobs(&mut request, jobs, &mut ids);
         let reply = self.send_alone(&request, deadline).await;
-        if let Err(Error::OutOfMemory | Error::NewerFormat { .. }) = reply {
+        if let Ok(Value::Nil) | Err(Error::OutOfMemory | Error::NewerFormat { .. }) = reply {
             self.unstage(jobs, &ids).await;
         }
-        let refused = request::bytes(reply?)?;
+        let reply = reply?;
         self.lanes.give_back(lane);
+        if reply == Value::Nil {
+            return Ok(None);
+        }
+        let refused = bytes(reply)?;
 
         let mut refused = format::read_entries(&refused);
         let instead: HashMap<_, _> =
@@ -40,7 +74,7 @@ impl Client {
             Some(&FULL) => Admission::Full,
             Some(&first) => Admission::Duplicate(first),
         };
-        Ok(ids.into_iter().map(admission).collect())
+        Ok(Some(ids.into_iter().map(admission).collect()))
     }
 
     /// Left to expire, the bodies of refused jobs would keep Redis full.

@@ -119,7 +119,7 @@ impl Client {
         want: Option<&Want>,
     ) {
         let arguments = |settlement: &Settlement| {
-            4 + 5 * settlement.others.len() + 2 * settlement.outputs.len()
+            4 + 6 * settlement.others.len() + 2 * settlement.outputs.len()
         };
         request.arg(self.result_ttl()).arg(micros(self.settings.lease));
         request.arg(settlements.iter().map(arguments).sum::<usize>());
@@ -179,18 +179,20 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
     let more = summary.try_get_u8().ok()? == 1;
     let next_due = summary.try_get_i64_le().ok()?.try_into().ok().map(Duration::from_micros);
     let roster_version = summary.try_get_u64_le().ok()?;
+    let topics_version = summary.try_get_u64_le().ok()?;
     let missing = summary.try_get_u32_le().ok()?;
     if missing > 0 {
         tracing::error!(missing, "skipped jobs whose records something else deleted from Redis");
     }
-    Some(Claimed { more, next_due, roster_version, ..Claimed::default() })
+    Some(Claimed { more, next_due, roster_version, topics_version, ..Claimed::default() })
 }
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {
     request.arg(format::handle(&settlement.lease)).arg(format::write_entries(&settlement.done));
     request.arg(settlement.others.len());
-    for (id, disposal) in &settlement.others {
-        write_disposal(request, *id, disposal);
+    for parting in &settlement.others {
+        write_disposal(request, parting.id, &parting.disposal);
+        request.arg(parting.ran().map(|ran| ran.as_micros().to_string()).unwrap_or_default());
     }
     request.arg(settlement.outputs.len());
     let mut stored = Vec::new();

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    backend::{LeaseId, Steps},
+    backend::LeaseId,
     model::{
-        Block, Body, Crashes, Error, Hold, JobId, Record, Rules, Submission, Timestamp, micros,
+        Block, Body, Crashes, Error, Hold, JobId, Record, Rules, Submission, Timestamp, WindowKind,
+        micros,
     },
 };
 
@@ -24,10 +26,15 @@ const EXTENDED: u16 = 1;
 const LARGE: u16 = 2;
 const TRACKED: u16 = 4;
 const UNTYPED: u16 = 8;
+const COLLECTED: u16 = 256;
 
 const IDEMPOTENCY: u8 = 1;
 const SLOT: u8 = 2;
 const UNTIL_END: u8 = 3;
+const UNTIL_SETTLE: u8 = 4;
+const DEBOUNCE: u8 = 5;
+const THROTTLE: u8 = 6;
+const MAX_WAIT: u8 = 7;
 
 pub(super) fn newer(found: u32) -> Error {
     Error::NewerFormat { found, known: VERSION.into() }
@@ -41,7 +48,7 @@ pub(super) fn prefix(namespace: &str) -> String {
     format!("valir:{{{escaped}:{PARTITION}}}:")
 }
 
-/// The key of a job's `body:` or `result:`.
+/// The key of a job's `body:`, `calls:` or `result:`.
 pub(super) fn job_key(prefix: &str, kind: &str, id: JobId) -> Vec<u8> {
     [prefix.as_bytes(), kind.as_bytes(), id.as_bytes()].concat()
 }
@@ -62,8 +69,8 @@ pub(super) fn write_head(out: &mut Vec<u8>, job: &Submission) {
     out.put_i8(job.priority);
     put_short(out, job.queue.as_bytes());
     if let Some(rules) = &job.rules {
-        // The due time, attempts, crashes and suspicion.
-        out.put_bytes(0, 8 + 4 + 1 + 1);
+        // Two times, attempts, crashes, suspicion and collected calls.
+        out.put_bytes(0, 8 + 8 + 4 + 1 + 1 + 2);
         let rules = write_rules(rules);
         out.put_uint_le(rules.len() as u64, 4);
         out.put_slice(&rules);
@@ -84,12 +91,26 @@ pub(super) fn write_rules(rules: &Rules) -> Vec<u8> {
     if let Some((key, window)) = &rules.idempotency {
         put(IDEMPOTENCY, 0, micros(*window), key);
     }
-    if let Some(key) = &rules.slot {
-        put(SLOT, 0, 0, key);
+    match (&rules.slot, rules.window) {
+        (Some(key), Some(window)) => {
+            let kind = if window.kind == WindowKind::Debounce { DEBOUNCE } else { THROTTLE };
+            put(
+                kind,
+                u32::from(window.leading) + 2 * u32::from(window.collect),
+                micros(window.interval),
+                key,
+            );
+            if let Some(max_wait) = window.max_wait {
+                put(MAX_WAIT, 0, micros(max_wait), "");
+            }
+        }
+        (Some(key), None) => put(SLOT, 0, 0, key),
+        (None, _) => {}
     }
     for gate in &rules.gates {
         match gate.hold {
             Hold::UntilEnd => put(UNTIL_END, gate.permits, 0, &gate.key),
+            Hold::UntilSettle => put(UNTIL_SETTLE, gate.permits, 0, &gate.key),
         }
     }
     out
@@ -101,11 +122,12 @@ pub(super) fn put_short(out: &mut Vec<u8>, bytes: &[u8]) {
     out.put_slice(bytes);
 }
 
-/// Records as they are read, with the places of those whose body is still to be fetched.
+/// Records as they are read, with the places of those that have parts still to be fetched.
 #[derive(Default)]
 pub(super) struct Records {
     pub all: Vec<Record>,
     pub large: Vec<usize>,
+    pub collected: Vec<usize>,
 }
 
 impl Records {
@@ -124,12 +146,21 @@ impl Records {
             for index in 0..block.size() {
                 let body = short(&mut rest).map(|body| stored.slice_ref(body));
                 let body = Body::from_stored(body.unwrap_or_default());
-                self.all.push(Record { id: block.id(index), body, notes: None, ..head });
+                self.all.push(Record {
+                    id: block.id(index),
+                    body,
+                    notes: None,
+                    earlier: None,
+                    ..head
+                });
             }
             return;
         }
         if flags & LARGE != 0 {
             self.large.push(self.all.len());
+        }
+        if flags & COLLECTED != 0 {
+            self.collected.push(self.all.len());
         }
         let head_len = stored.len() - rest.len();
         stored.advance(head_len);
@@ -160,9 +191,11 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
     };
     if flags & EXTENDED != 0 {
         record.due = timestamp(rest)?;
+        let _opened = timestamp(rest)?;
         record.attempts = rest.try_get_u32_le().ok()?;
         record.crashes =
             Crashes { total: rest.try_get_u8().ok()?, suspicion: rest.try_get_u8().ok()? };
+        let _calls = rest.try_get_u16_le().ok()?;
         record.simple &= !has_gates(long(rest)?)?;
         let notes = long(rest)?;
         if !notes.is_empty() {
@@ -234,11 +267,19 @@ pub(super) fn read_entries(entries: &[u8]) -> impl ExactSizeIterator<Item = JobI
     entries.as_chunks().0.iter().copied().map(JobId::from_bytes)
 }
 
-/// No steps are no bytes.
-pub(super) fn write_steps(steps: &Steps) -> Vec<u8> {
-    postcard::to_stdvec(steps).ok().filter(|_| !steps.is_empty()).unwrap_or_default()
+/// Collected bodies, each after its length.
+pub(super) fn read_calls(stored: &Bytes) -> Vec<Body> {
+    let mut rest = &stored[..];
+    std::iter::from_fn(|| long(&mut rest))
+        .map(|body| Body::from_stored(stored.slice_ref(body)))
+        .collect()
 }
 
-pub(super) fn read_steps(stored: &[u8]) -> Steps {
-    postcard::from_bytes(stored).unwrap_or_default()
+/// An empty list is no bytes, which is how Lua can tell.
+pub(super) fn write_list(list: &[impl Serialize]) -> Vec<u8> {
+    postcard::to_stdvec(list).ok().filter(|_| !list.is_empty()).unwrap_or_default()
+}
+
+pub(super) fn read_list<T: DeserializeOwned>(stored: &[u8]) -> Option<Vec<T>> {
+    if stored.is_empty() { Some(Vec::new()) } else { postcard::from_bytes(stored).ok() }
 }

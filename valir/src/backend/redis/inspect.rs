@@ -1,5 +1,6 @@
 //! Reading jobs and queues.
 
+use bytes::Bytes;
 use redis::Value;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::{
     backend::{DEAD_PAGE, Ending, Found, Patience, claim::CLAIM_BYTES},
-    model::{Body, Error, JobId, JobStatus, Output, QueueStats, Record},
+    model::{Body, Calls, Error, JobId, JobStatus, Output, QueueStats, Record},
 };
 
 impl Client {
@@ -95,23 +96,29 @@ impl Client {
         Ok((self.with_bodies(records, Patience::Brief).await?, reply(next)?))
     }
 
-    /// Fetches the bodies that have keys of their own.
+    /// Fetches the bodies and collected calls that have keys of their own.
     pub(super) async fn with_bodies(
         &self,
         records: Records,
         patience: Patience,
     ) -> Result<Vec<Record>, Error> {
-        let Records { mut all, large } = records;
-        if large.is_empty() {
+        let Records { mut all, large, collected } = records;
+        if large.is_empty() && collected.is_empty() {
             return Ok(all);
         }
         let mut get = redis::cmd("MGET");
-        for &index in &large {
-            get.arg(format::job_key(&self.prefix, "body:", all[index].id));
+        for (kind, places) in [("body:", &large), ("calls:", &collected)] {
+            for &index in places {
+                get.arg(format::job_key(&self.prefix, kind, all[index].id));
+            }
         }
-        let bodies = self.link.send(&Request::command(get), self.deadline(patience)).await?;
-        for (index, body) in large.into_iter().zip(list(bodies)?) {
-            all[index].body = Body::from_stored(bytes(body).unwrap_or_default().into());
+        let parts = list(self.link.send(&Request::command(get), self.deadline(patience)).await?)?;
+        let mut parts = parts.into_iter().map(|part| Bytes::from(bytes(part).unwrap_or_default()));
+        for (index, body) in large.into_iter().zip(&mut parts) {
+            all[index].body = Body::from_stored(body);
+        }
+        for (index, calls) in collected.into_iter().zip(parts) {
+            all[index].earlier = Some(Box::new(Calls(format::read_calls(&calls))));
         }
         Ok(all)
     }

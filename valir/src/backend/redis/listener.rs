@@ -13,7 +13,7 @@ use super::server::Server;
 use crate::backend::{Hints, Topic, Watch, background};
 
 /// Watchers look again this often, since messages sent while the connection is down are gone.
-const RECHECK: Duration = Duration::from_secs(1);
+pub(super) const RECHECK: Duration = Duration::from_secs(1);
 /// After this long without a message, a ping shows whether the connection still works.
 const QUIET: Duration = Duration::from_secs(10);
 
@@ -32,24 +32,33 @@ impl Listener {
     pub fn watch(&self, topic: Topic) -> Watch {
         let watch = self.hints.watch(topic, Some(RECHECK));
         self.task.get_or_init(|| {
-            let listening = listen(self.server.clone(), self.channel.clone(), self.hints.clone());
+            let (server, channel, hints) =
+                (self.server.clone(), self.channel.clone(), self.hints.clone());
+            let listening = async move {
+                let heard =
+                    |message: &[u8]| hints.send(message.as_chunks().0.iter().copied().map(Topic));
+                listen(&server, &channel, || hints.send_all(), heard).await;
+            };
             Some(AbortOnDropHandle::new(background::runtime().ok()?.spawn(listening)))
         });
         watch
     }
 }
 
-async fn listen(server: Arc<Server>, channel: String, hints: Hints) {
+/// Never ends. `subscribed` is called on each connection, since messages may have been missed.
+pub(super) async fn listen(
+    server: &Server,
+    channel: &str,
+    mut subscribed: impl FnMut(),
+    heard: impl Fn(&[u8]),
+) {
     loop {
-        if let Ok(pubsub) = server.subscribe(&channel).await {
-            hints.send_all();
+        if let Ok(pubsub) = server.subscribe(channel).await {
+            subscribed();
             let (mut sink, mut messages) = pubsub.split();
             loop {
                 match timeout(QUIET, messages.next()).await {
-                    Ok(Some(message)) => {
-                        let (topics, _) = message.get_payload_bytes().as_chunks();
-                        hints.send(topics.iter().copied().map(Topic));
-                    }
+                    Ok(Some(message)) => heard(message.get_payload_bytes()),
                     Err(_) if matches!(timeout(QUIET, sink.ping::<()>()).await, Ok(Ok(()))) => {}
                     Ok(None) | Err(_) => break,
                 }

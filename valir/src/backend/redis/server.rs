@@ -1,9 +1,6 @@
 //! Which server to talk to, and whether it is fit to hold jobs.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{sync::OnceLock, time::Duration};
 
 use redis::{
     AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, InfoDict, IntoConnectionInfo,
@@ -17,7 +14,7 @@ use tokio::net::TcpStream;
 use super::{
     RedisOptions,
     connection::{Connection, Sharing},
-    format,
+    format, library,
     link::Fault,
     request::{Request, reply},
 };
@@ -31,7 +28,8 @@ pub(super) struct Server {
     pub address: String,
     connect_timeout: Duration,
     meta_key: String,
-    checked: AtomicBool,
+    /// Set once the server has been checked.
+    lacks_fcall: OnceLock<bool>,
 }
 
 impl Server {
@@ -46,7 +44,7 @@ impl Server {
             client: redis::Client::open(info).map_err(|error| malformed(&error.to_string()))?,
             connect_timeout: options.connect_timeout,
             meta_key: format!("{prefix}meta"),
-            checked: AtomicBool::new(false),
+            lacks_fcall: OnceLock::new(),
         })
     }
 
@@ -54,9 +52,13 @@ impl Server {
     pub async fn connect(&self, sharing: Sharing) -> Result<Connection, Fault> {
         self.in_time(async {
             let mut connection = self.open(sharing).await.map_err(|error| self.fault(&error))?;
-            if !self.checked.load(Ordering::Relaxed) {
+            if self.lacks_fcall.get().is_none() {
                 self.check(&mut connection).await?;
-                self.checked.store(true, Ordering::Relaxed);
+                let _another_check_may_have_won =
+                    self.lacks_fcall.set(lacks_fcall(&mut connection).await);
+            }
+            if self.lacks_fcall.get() == Some(&true) {
+                connection.use_scripts_only();
             }
             Ok(connection)
         })
@@ -92,6 +94,10 @@ impl Server {
         .await
     }
 
+    pub fn database(&self) -> i64 {
+        self.client.get_connection_info().redis_settings().db()
+    }
+
     pub fn fault(&self, error: &redis::RedisError) -> Fault {
         Fault::new(error, &self.address)
     }
@@ -122,6 +128,15 @@ impl Server {
             _ => Ok(()),
         }
     }
+}
+
+/// A real call cannot find this out: Redis quotes the arguments of an unknown command, and an
+/// error with binary ones does not parse.
+async fn lacks_fcall(connection: &mut Connection) -> bool {
+    let mut probe = redis::cmd("FCALL");
+    probe.arg("valir_absent").arg(0);
+    let answer = connection.run(&Request::command(probe), None).await;
+    answer.is_err_and(|error| library::is_forbidden(&error))
 }
 
 fn unsuitable(info: &InfoDict) -> Option<String> {

@@ -1,0 +1,158 @@
+//! The request to publish an event.
+
+use futures_util::future::BoxFuture;
+
+use super::Valir;
+use crate::{
+    backend::{Backend, Subscribers, background},
+    model::{
+        Admission, Body, Context, Contexts, Due, Error, Event, EventId, Head, JobId, Keys, Part,
+        Published, Submission, Subscription, delivery_name, limits,
+    },
+};
+
+impl Valir {
+    /// Makes a request to publish `event`, with the contexts now in scope.
+    pub fn publish<E: Event>(&self, event: E) -> Publish {
+        let topic = E::SPEC.topic;
+        let encode = move || {
+            let mut keys = Keys::new(topic);
+            event.key(&mut keys)?;
+            Ok((self.config().codecs.encode(Part::Payload(topic), &event)?, Some(keys)))
+        };
+        Publish::new(self, topic.into(), encode())
+    }
+
+    /// Makes a request to publish an encoded event, without its type.
+    pub fn publish_raw(&self, topic: impl Into<String>, payload: impl Into<Vec<u8>>) -> Publish {
+        Publish::new(self, topic.into(), Ok((payload.into(), None)))
+    }
+}
+
+/// An event that is not published yet. Await it: it then reaches every subscription, or none.
+///
+/// ```standalone_crate
+/// use valir::{Valir, event, event_handler};
+///
+/// #[event]
+/// struct OrderPlaced {
+///     order: u64,
+/// }
+///
+/// #[event_handler]
+/// async fn send_receipt(event: OrderPlaced) {}
+///
+/// # #[tokio::main] async fn main() -> Result<(), valir::Error> {
+/// # let valir = Valir::in_memory();
+/// let published = valir.publish(OrderPlaced { order: 7 }).await?;
+/// assert_eq!(published.subscriptions, 1);
+/// # Ok(()) }
+/// ```
+#[must_use = "the event is published only when the request is awaited"]
+pub struct Publish {
+    valir: Valir,
+    topic: String,
+    /// The payload, and the event's key unless it came raw.
+    encoded: Result<(Vec<u8>, Option<Keys>), Error>,
+    contexts: Contexts,
+}
+
+impl Publish {
+    fn new(valir: &Valir, topic: String, encoded: Result<(Vec<u8>, Option<Keys>), Error>) -> Self {
+        Self { valir: valir.clone(), topic, encoded, contexts: Contexts::capture() }
+    }
+
+    /// Adds a context, in place of one of its type that is in scope.
+    pub fn context(mut self, context: impl Context) -> Self {
+        self.contexts = self.contexts.with(context);
+        self
+    }
+
+    /// Publishes from code that is not async, and blocks the thread meanwhile.
+    pub fn blocking(self) -> Result<Published, Error> {
+        background::block_on(async move { self.send(self.valir.detached()).await })
+    }
+
+    async fn send(&self, backend: &dyn Backend) -> Result<Published, Error> {
+        let (Self { valir, topic, contexts, .. }, config) = (self, self.valir.config());
+        let (payload, keys) = self.encoded.as_ref().map_err(Error::clone)?;
+        limits::check_name("the topic", topic)?;
+        limits::check_size(Part::Payload(topic), payload.len(), config.max_payload)?;
+        let id = JobId::new();
+        let head = Head {
+            name: topic,
+            codec: config.codecs.name(),
+            event: Some(*id.as_bytes()),
+            contexts: contexts.seal(&config.codecs)?,
+            ..Head::default()
+        };
+        let outgoing = Outgoing { head, payload, keys: keys.as_ref() };
+
+        // With nothing to store, nothing would tell this client that what it knows is outdated.
+        let mut known =
+            valir.topics().known(topic).filter(|known| known.durable().next().is_some());
+        let subscribers = loop {
+            let subscribers = match known.take() {
+                Some(known) => known,
+                None => valir.topics().refresh(backend, topic).await?,
+            };
+            let deliveries = outgoing.deliveries(&subscribers)?;
+            if deliveries.is_empty()
+                || !backend.submit(deliveries).await?.contains(&Admission::Outdated)
+            {
+                break subscribers;
+            }
+        };
+
+        let subscriptions = subscribers.durable().count();
+        if subscriptions < subscribers.all.len() {
+            match backend.broadcast(Body::new(&head, payload)).await {
+                // The event is stored, and an error would have the caller publish it again.
+                Err(error) if subscriptions > 0 => {
+                    tracing::warn!(topic, %error, "an event was not broadcast");
+                }
+                sent => sent?,
+            }
+        }
+        Ok(Published { id: EventId(id), subscriptions })
+    }
+}
+
+struct Outgoing<'a> {
+    /// Named after the topic.
+    head: Head<'a>,
+    payload: &'a [u8],
+    keys: Option<&'a Keys>,
+}
+
+impl Outgoing<'_> {
+    fn deliveries(&self, subscribers: &Subscribers) -> Result<Vec<Submission>, Error> {
+        let delivery = |subscription: &Subscription| {
+            let name = delivery_name(self.head.name, &subscription.name);
+            let keys = self.keys.filter(|_| subscription.is_keyed());
+            let rules =
+                keys.map(|keys| keys.of_delivery(subscription).rules(&name, self.head.contexts));
+            Ok(Submission {
+                priority: 0,
+                due: Due::Now,
+                tracked: false,
+                untyped: self.keys.is_none(),
+                max_len: None,
+                topics_version: Some(subscribers.version),
+                rules: rules.transpose()?.map(Box::new),
+                body: Body::new(&Head { name: &name, ..self.head }, self.payload),
+                queue: name.into(),
+            })
+        };
+        subscribers.durable().map(delivery).collect()
+    }
+}
+
+impl IntoFuture for Publish {
+    type Output = Result<Published, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.send(self.valir.backend()).await })
+    }
+}

@@ -4,7 +4,7 @@
 //! generates, and a [worker](Valir::worker) finds the function and runs it. Owned parameters
 //! travel with the job; borrowed ones are provided by the worker.
 //!
-//! ```
+//! ```standalone_crate
 //! use valir::{Valir, job};
 //!
 //! struct Mailer;

@@ -106,7 +106,7 @@ impl Backend for Memory {
         });
         match known {
             Some(Duration::ZERO) => {}
-            Some(wait) => drop(timeout(wait, &mut roused).await),
+            Some(until_due) => drop(timeout(until_due, &mut roused).await),
             None => roused.await,
         }
         self.call(|store| store.claim(want)).await

@@ -113,7 +113,7 @@ impl JobRef {
 /// Dropping it leaves the job alone. Another process gets the same result from
 /// [`JobRef::result`], given the [`id`](Self::id).
 ///
-/// ```
+/// ```standalone_crate
 /// use valir::{JobResult, Valir, job};
 ///
 /// #[job]

@@ -90,10 +90,12 @@ enum Entry {
 #[derive(Clone)]
 enum Origin {
     /// Made here; the function appends its stored form.
-    Local(fn(&Shared, &Codecs, Vec<u8>) -> Result<Vec<u8>, Error>),
+    Local(Append),
     /// Came with a job. Passing on these bytes keeps fields that only newer code knows.
     Stored(Vec<u8>),
 }
+
+type Append = fn(&Shared, &Codecs, Vec<u8>) -> Result<Vec<u8>, Error>;
 
 /// One context as stored. A set is these, one after another.
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use crate::model::Error;
 ///
 /// Scoped services are built on first need, and dropped with the last clone.
 ///
-/// ```
+/// ```standalone_crate
 /// use valir::Valir;
 ///
 /// struct Db(&'static str);

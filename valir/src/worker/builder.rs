@@ -48,7 +48,7 @@ impl Valir {
 
 /// Sets up a [`Worker`].
 ///
-/// ```
+/// ```standalone_crate
 /// use valir::{Valir, job};
 ///
 /// struct Db;

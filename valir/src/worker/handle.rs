@@ -24,7 +24,7 @@ use crate::{
 
 /// A running worker. It runs until it is [stopped](Self::stop), even if every clone is dropped.
 ///
-/// ```
+/// ```standalone_crate
 /// use valir::{JobResult, Valir, job};
 ///
 /// #[job]

@@ -15,7 +15,9 @@ impl Store {
     pub fn claim(&mut self, want: &Want) -> Claimed {
         self.recover();
         let queues: Vec<_> = self.wanted(want).collect();
-        queues.iter().for_each(|&(queue, _)| self.promote(queue));
+        for &(queue, _) in &queues {
+ self.promote(queue);
+}
         let is_open =
             |&(queue, _): &(usize, _)| !self.queues[queue].paused && self.queues[queue].ready > 0;
         let open: Vec<_> = queues.into_iter().filter(is_open).collect();

@@ -49,13 +49,13 @@ impl Client {
         self.write_exchange(&mut request, &[], Some(want));
 
         let own_marker = [self.prefix.as_bytes(), b"poke:", &lane.id].concat();
-        let mut wait = redis::cmd("BZPOPMIN");
-        wait.arg(&own_marker);
+        let mut block = redis::cmd("BZPOPMIN");
+        block.arg(&own_marker);
         for queue in &want.queues {
-            wait.arg([&self.prefix, "wake:", &queue.queue].concat());
+            block.arg([&self.prefix, "wake:", &queue.queue].concat());
         }
-        wait.arg(LONGEST_WAIT.as_secs());
-        request.wait = Some(wait);
+        block.arg(LONGEST_WAIT.as_secs());
+        request.wait = Some(block);
         request.timeout += LONGEST_WAIT;
 
         // Redis times a blocking command to 100 ms at best, so the time is kept here.

@@ -1,0 +1,18 @@
+//! The programs are in `bin/`. This library only makes doctests of the README and the manual.
+
+macro_rules! pages {
+    ($($module:ident = $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $module {}
+    )*};
+}
+
+pages! {
+    readme = "README.md",
+    chains = "docs/chains.md",
+    context = "docs/context.md",
+    jobs = "docs/jobs.md",
+    keys = "docs/keys.md",
+    workers = "docs/workers.md",
+}

@@ -30,3 +30,18 @@ pub async fn bare_job(id: u8, #[cfg(true)] service: &BareService) -> renamed::Jo
 /// A job without fields.
 #[renamed::job(crate = renamed)]
 pub struct BareUnit;
+
+/// A job that is made by its window.
+#[renamed::debounce("1s", crate = renamed, key = id, max_wait = "2s", collect = parts)]
+pub async fn bare_debounced(id: u8, #[cfg(true)] parts: ::std::vec::Vec<u8>) {
+    let _ = (id, parts);
+}
+
+/// An event.
+#[renamed::event(crate = renamed, key = self.0)]
+pub struct BareEvent(pub u8);
+
+/// A handler, for which one of its attributes names the crate.
+#[renamed::throttle("1s", leading)]
+#[renamed::event_handler(crate = renamed, timeout = "1s", on_error = "continue")]
+pub async fn bare_handler(_event: BareEvent) {}

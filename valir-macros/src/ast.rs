@@ -5,7 +5,7 @@ mod function;
 pub(crate) mod key;
 pub(crate) mod types;
 
-use syn::Item;
+use syn::{Ident, Item, Type};
 
 pub(crate) use self::{
     data::Data,
@@ -30,15 +30,33 @@ impl Input {
     }
 }
 
+/// A value in a payload, as a key or `collect` refers to it.
+pub(crate) struct Member<'a> {
+    /// What its author called it. A field of a tuple struct has no name.
+    pub name: Option<&'a Ident>,
+    /// The field that holds it: `x` for a parameter `_x`.
+    pub field: Option<&'a Ident>,
+    pub ty: &'a Type,
+}
+
+impl Member<'_> {
+    pub(crate) fn answers_to(&self, name: &Ident) -> bool {
+        [self.name, self.field].contains(&Some(name))
+    }
+}
+
 /// What an attribute makes of an item, once both have been found valid.
 #[derive(Clone, Copy)]
 pub(crate) enum Form<'a> {
     /// A function, and the name of the payload struct to make from its parameters.
-    FunctionJob(&'a Function, &'a syn::Ident),
+    FunctionJob(&'a Function, &'a Ident),
     StructJob(&'a Data),
     /// A function, and the job that it `handles`.
-    Step(&'a Function, &'a syn::Type),
+    Step(&'a Function, &'a Type),
+    Event(&'a Data),
+    /// A function, and the type of its owned parameter.
+    EventHandler(&'a Function, &'a Type),
     Context(&'a Data),
     /// A function, and its return type.
-    Scoped(&'a Function, &'a syn::Type),
+    Scoped(&'a Function, &'a Type),
 }

@@ -2,6 +2,7 @@
 
 mod list;
 mod value;
+mod window;
 
 use std::time::Duration;
 
@@ -13,12 +14,19 @@ use syn::{
 };
 
 use self::list::List;
-pub(crate) use self::value::{MAX_NAME_BYTES, Spanned};
+pub(crate) use self::{
+    value::{MAX_NAME_BYTES, Spanned},
+    window::Window,
+};
 
 /// One of this crate's attributes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Macro {
     Job,
+    Debounce,
+    Throttle,
+    Event,
+    EventHandler,
     Context,
     Scoped,
 }
@@ -27,9 +35,17 @@ impl Macro {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Job => "job",
+            Self::Debounce => "debounce",
+            Self::Throttle => "throttle",
+            Self::Event => "event",
+            Self::EventHandler => "event_handler",
             Self::Context => "context",
             Self::Scoped => "scoped",
         }
+    }
+
+    pub(crate) fn is_window(self) -> bool {
+        matches!(self, Self::Debounce | Self::Throttle)
     }
 
     fn options(self) -> &'static [&'static str] {
@@ -55,18 +71,61 @@ impl Macro {
                 "derive",
                 "crate",
             ],
+            Self::Debounce => &["key", "leading", "max_wait", "collect", "crate"],
+            Self::Throttle => &["key", "leading", "collect", "crate"],
+            Self::Event => &["topic", "key", "crate"],
+            Self::EventHandler => &[
+                "subscription",
+                "order",
+                "name",
+                "alias",
+                "max_attempts",
+                "backoff",
+                "max_backoff",
+                "timeout",
+                "on_error",
+                "serial",
+                "broadcast",
+                "blocking",
+                "crate",
+            ],
             Self::Context => {
                 &["name", "alias", "isolate", "shared", "capture", "rehydrate", "crate"]
             }
             Self::Scoped => &["crate"],
         }
     }
+
+    /// Why this attribute lacks an option that another has, and what to do about it.
+    fn objection(self, option: &str) -> Option<&'static str> {
+        let belongs_to = |other: Self| other.options().contains(&option);
+        Some(match (self, option) {
+            (Self::Throttle, "max_wait") => {
+                "is for `#[debounce]`, since new calls never put off a throttled run; remove it"
+            }
+            (Self::Debounce | Self::Throttle, _) if belongs_to(Self::Job) => {
+                "does not describe the window; move it to a `#[job]` or `#[event_handler]` on this item"
+            }
+            (Self::Event, "derive") => "is not needed; put `#[derive(…)]` below `#[event]`",
+            (Self::Event, "name") => "is called `topic` for an event",
+            (Self::Event, _) if belongs_to(Self::EventHandler) => {
+                "describes a subscription; move it to an `#[event_handler]`"
+            }
+            (Self::EventHandler, "topic" | "key") => {
+                "describes the event, not one of its handlers; move it to the type's `#[event]`"
+            }
+            (Self::EventHandler, "queue") => {
+                "is for a job; a subscription is a queue of its own, which `subscription` names"
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// The options of every attribute. Each accepts only its own.
 #[derive(Default)]
 pub(crate) struct Options {
-    /// The name of each option that was given, in order.
+    /// The name of each option that was given, in order, but for those of the window.
     pub given: Vec<Ident>,
     pub name: Option<LitStr>,
     pub aliases: Vec<LitStr>,
@@ -86,6 +145,11 @@ pub(crate) struct Options {
     pub handles: Option<Type>,
     pub order: Option<i32>,
     pub derives: Vec<Path>,
+    pub window: Option<Window>,
+    pub topic: Option<LitStr>,
+    /// The key of an event.
+    pub key: Option<Expr>,
+    pub subscription: Option<LitStr>,
     pub capture: Option<Path>,
     pub rehydrate: Option<Path>,
     renamed_crate: Option<Path>,
@@ -99,17 +163,25 @@ pub(crate) struct Gate {
 }
 
 impl Options {
-    /// Returns the options that could be read, and the first mistake among the others.
-    pub(crate) fn parse(attribute: Macro, args: TokenStream) -> (Self, Result<()>) {
-        let mut options = Self::default();
+    /// Adds what can be read of an attribute that stands at `span`, and returns its first mistake.
+    pub(crate) fn read(&mut self, attribute: Macro, span: Span, args: TokenStream) -> Result<()> {
         let list = List {
             owner: &format!("#[{}]", attribute.name()),
             names: attribute.options(),
             repeatable: &["alias"],
+            objection: &|option| attribute.objection(option),
         };
-        let parser = |input: ParseStream| list.parse(input, |name, input| options.set(name, input));
+        let mut window = attribute.is_window().then(|| Window::new(attribute, span));
+        let parser = |input: ParseStream| {
+            let interval = window.as_mut().map_or(Ok(()), |window| window.read_interval(input));
+            interval.and(list.parse(input, |name, input| match &mut window {
+                Some(window) if name != "crate" => window.set(name, input),
+                _ => self.set(name, input),
+            }))
+        };
         let read = parser.parse2(args);
-        (options, read)
+        self.window = window.or(self.window.take());
+        read
     }
 
     /// Where the option `name` was given, if it was.
@@ -126,8 +198,15 @@ impl Options {
         self.name.as_ref().map_or_else(|| default.to_owned(), LitStr::value)
     }
 
-    pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
-        self.serial.iter().chain(&self.unique)
+    /// Whether a job with these options waits on a key.
+    pub(crate) fn is_keyed(&self) -> bool {
+        self.serial.is_some() || self.unique.is_some() || self.window.is_some()
+    }
+
+    /// The key expressions of a job.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Expr> {
+        let gates = self.serial.iter().chain(&self.unique).flat_map(|gate| &gate.key);
+        gates.chain(self.window.iter().flat_map(|window| &window.key))
     }
 
     fn set(&mut self, option: &Ident, input: ParseStream) -> Result<()> {
@@ -152,6 +231,9 @@ impl Options {
             "handles" => self.handles = Some(value::syntax(option, input, "SendEmail")?),
             "order" => self.order = Some(value::integer(option, input, i32::MIN..=i32::MAX)?),
             "derive" => self.derives = value::paths(option, input, "Debug, Clone")?,
+            "topic" => self.topic = Some(value::name(option, input)?),
+            "key" => self.key = Some(value::syntax(option, input, "order_id")?),
+            "subscription" => self.subscription = Some(value::name(option, input)?),
             "capture" => self.capture = Some(value::syntax(option, input, "read_locale")?),
             "rehydrate" => self.rehydrate = Some(value::syntax(option, input, "with_locale")?),
             "crate" => self.renamed_crate = Some(value::syntax(option, input, "renamed_valir")?),
@@ -168,7 +250,8 @@ impl Gate {
         if list::at_end_of_option(input) {
             return Ok(gate);
         }
-        let list = List { owner: &option.to_string(), names, repeatable: &[] };
+        let list =
+            List { owner: &option.to_string(), names, repeatable: &[], objection: &|_| None };
         value::parenthesized(option, input, "key = user_id", |content| {
             list.parse(content, |argument, input| {
                 if argument == "key" {

@@ -6,9 +6,12 @@
 mod checks;
 pub(crate) mod context;
 mod data;
+mod event;
 mod handler;
 mod job;
 mod key;
+mod settings;
+mod subscriber;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -35,6 +38,12 @@ pub(crate) fn expand(form: Form, options: &Options) -> TokenStream {
             let handler = handler::step(options, function, job);
             let function = callee(function);
             quote!(#function #handler)
+        }
+        Form::Event(data) => event::expand(options, data),
+        Form::EventHandler(function, event) => {
+            let subscriber = subscriber::expand(options, function, event);
+            let function = callee(function);
+            quote!(#function #subscriber)
         }
         Form::Context(data) => context::expand(options, data),
         Form::Scoped(function, returns) => {

@@ -23,13 +23,16 @@ pub(crate) fn expand(
 ) -> TokenStream {
     let error = error.to_compile_error();
     let item = match (attribute, input) {
-        (Macro::Job, Input::Function(function)) => {
+        (Macro::Job | Macro::Debounce | Macro::Throttle, Input::Function(function)) => {
             let item = &function.item;
             let job = payload(options, function).map(|data| job(options, &data, &error));
             let error = job.unwrap_or(error);
             return quote!(#error #item);
         }
-        (Macro::Job, Input::Data(data)) => return job(options, data, &error),
+        (Macro::Job | Macro::Debounce | Macro::Throttle, Input::Data(data)) => {
+            return job(options, data, &error);
+        }
+        (Macro::Event, Input::Data(data)) => event(options, data),
         (Macro::Context, Input::Data(data)) => {
             let item = with_serde(options, &context::with_clone(data));
             let implementation = context::implementation(options, data);
@@ -67,23 +70,44 @@ fn payload(options: &Options, function: &Function) -> Option<Data> {
 /// The job, with `error` inside it.
 fn job(options: &Options, data: &Data, error: &TokenStream) -> TokenStream {
     let valir = options.valir();
-    let (item, name, location) = (with_serde(options, data), data.name(), location(&valir));
+    let (unknown, location) = (unknown_type(data.name()), location(&valir));
+    let body = quote! {
+        type Output = #unknown;
+        const SPEC: &'static #valir::__private::JobSpec =
+            &#valir::__private::JobSpec::new("", #location);
+    };
+    let job = implementing(options, data, &quote!(#valir::Job), &body);
+    quote!(type #unknown = [(); #error]; #job)
+}
+
+/// The event, with a key in case a handler's window asks for one.
+fn event(options: &Options, data: &Data) -> TokenStream {
+    let valir = options.valir();
+    let spec = quote!(#valir::__private::EventSpec);
+    let body = quote!(const SPEC: &'static #spec = &#spec { topic: "", keyed: true };);
+    implementing(options, data, &quote!(#valir::Event), &body)
+}
+
+/// The type, and an `impl` for it of the trait `role`.
+fn implementing(
+    options: &Options,
+    data: &Data,
+    role: &TokenStream,
+    body: &TokenStream,
+) -> TokenStream {
+    let valir = options.valir();
+    let (item, name) = (with_serde(options, data), data.name());
     let (generics, arguments, clause) = data.item.generics.split_for_impl();
     let own_bounds = clause.iter().flat_map(|clause| &clause.predicates);
-    let unknown = unknown_type(name);
     quote! {
-        type #unknown = [(); #error];
-
         #item
 
-        impl #generics #valir::Job for #name #arguments
+        impl #generics #role for #name #arguments
         where
             #(#own_bounds,)*
             for<'__any> Self: #valir::Payload,
         {
-            type Output = #unknown;
-            const SPEC: &'static #valir::__private::JobSpec =
-                &#valir::__private::JobSpec::new("", #location);
+            #body
         }
     }
 }

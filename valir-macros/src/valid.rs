@@ -3,9 +3,10 @@
 
 mod options;
 mod signature;
+mod window;
 
 use proc_macro2::Span;
-use syn::{Error, Generics, Ident, Result, Type};
+use syn::{Error, Expr, Generics, Ident, Result, Type};
 
 pub(crate) use self::signature::owned_form;
 use crate::{
@@ -19,15 +20,27 @@ pub(crate) fn check<'a>(
     input: &'a Input,
 ) -> Result<Form<'a>> {
     match (attribute, input) {
-        (Macro::Job, Input::Function(function)) => match &options.handles {
-            Some(job) => step(options, function, job),
-            None => function_job(options, function),
-        },
-        (Macro::Job, Input::Data(data)) if matches!(data.item.data, syn::Data::Struct(_)) => {
+        (Macro::Job | Macro::Debounce | Macro::Throttle, Input::Function(function)) => {
+            match &options.handles {
+                Some(job) => step(options, function, job),
+                None => function_job(options, function),
+            }
+        }
+        (Macro::Job | Macro::Debounce | Macro::Throttle, Input::Data(data))
+            if matches!(data.item.data, syn::Data::Struct(_)) =>
+        {
             options::struct_job(options, data)?;
+            window::on_job(options, &data.members(), "field")?;
             travels(data, "a job")?;
             Ok(Form::StructJob(data))
         }
+        (Macro::Event, Input::Data(data)) => {
+            window::on_event(options)?;
+            options::event(options, data)?;
+            travels(data, "an event")?;
+            Ok(Form::Event(data))
+        }
+        (Macro::EventHandler, Input::Function(function)) => event_handler(options, function),
         (Macro::Context, Input::Data(data)) => {
             options::context(options, data)?;
             travels(data, "a context")?;
@@ -36,8 +49,9 @@ pub(crate) fn check<'a>(
         (Macro::Scoped, Input::Function(function)) => scoped(function),
         _ => {
             let place = match attribute {
-                Macro::Job => "a function or a struct",
-                Macro::Context => "a struct or an enum",
+                Macro::Job | Macro::Debounce | Macro::Throttle => "a function or a struct",
+                Macro::Event | Macro::Context => "a struct or an enum",
+                Macro::EventHandler => "a function that takes an event",
                 Macro::Scoped => "a function that returns the service",
             };
             Err(Error::new(Span::call_site(), format!("`#[{}]` goes on {place}", attribute.name())))
@@ -47,12 +61,13 @@ pub(crate) fn check<'a>(
 
 fn function_job<'a>(options: &Options, function: &'a Function) -> Result<Form<'a>> {
     options::function_job(options, function)?;
-    signature::handler(options, function)?;
+    signature::handler(options, function, Macro::Job)?;
     if let Some(param) = function.owned().find(|param| param.field.is_none()) {
         let message = "this parameter becomes a field of the job, so it needs a name\n\
                        write `name: Type`, and take it apart in the body";
         return Err(Error::new_spanned(&param.pat, message));
     }
+    window::on_job(options, &function.members(), "owned parameter")?;
     let Some(name) = &function.payload_name else {
         let message = "this name in CamelCase cannot name the job's struct; rename the function";
         return Err(Error::new(function.name().span(), message));
@@ -82,8 +97,9 @@ pub(crate) fn name_clash(function: &Function, name: &Ident) -> Option<Span> {
 }
 
 fn step<'a>(options: &Options, function: &'a Function, job: &'a Type) -> Result<Form<'a>> {
+    options.window.iter().try_for_each(|window| window::alone(options, window))?;
     options::step(options)?;
-    signature::handler(options, function)?;
+    signature::handler(options, function, Macro::Job)?;
     signature::no_serde(function, "move it to the job's type")?;
     if let Some(extra) = function.owned().nth(1) {
         let message = "a `handles` function has one owned parameter, the job\n\
@@ -97,6 +113,32 @@ fn step<'a>(options: &Options, function: &'a Function, job: &'a Type) -> Result<
         return Err(Error::new_spanned(&param.ty, message));
     }
     Ok(Form::Step(function, job))
+}
+
+fn event_handler<'a>(options: &Options, function: &'a Function) -> Result<Form<'a>> {
+    options::event_handler(options, function)?;
+    signature::handler(options, function, Macro::EventHandler)?;
+    signature::no_serde(function, "move it to the event's type")?;
+    let mut owned = function.owned();
+    let Some(event) = owned.next() else {
+        let message = "an event handler takes its event by value, and this one has no owned parameter\n\
+                       add one such as `event: OrderPlaced`, or remove the `&` from the event";
+        return Err(Error::new(function.item.sig.paren_token.span.join(), message));
+    };
+    if let Some(extra) = owned.next() {
+        let message = "an event handler has one owned parameter, the event\n\
+                       write a handler for each event, or borrow this from the worker with `&`";
+        return Err(Error::new_spanned(&extra.pat, message));
+    }
+    window::on_event_handler(options, event)?;
+    Ok(Form::EventHandler(function, &event.ty))
+}
+
+/// The error for a key that an event handler tries to choose.
+fn foreign_key(key: &Expr) -> Error {
+    let message = "an event handler uses its event's key, since a publisher need not link the handler\n\
+                   move `key` to the type's `#[event]`";
+    Error::new_spanned(key, message)
 }
 
 fn scoped(function: &Function) -> Result<Form<'_>> {

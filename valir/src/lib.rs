@@ -35,7 +35,7 @@ mod backend;
 
 mod model;
 
-pub use valir_macros::{context, job, scoped};
+pub use valir_macros::{context, debounce, event, event_handler, job, scoped, throttle};
 
 pub use crate::{
     backend::redis::RedisOptions,

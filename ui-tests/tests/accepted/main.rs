@@ -6,12 +6,14 @@
 
 pub mod chains;
 pub mod contexts;
+pub mod events;
 pub mod hygiene;
 pub mod keys;
 pub mod options;
 pub mod parameters;
 pub mod returns;
 pub mod scoped;
+pub mod windows;
 
 use std::sync::{Arc, Mutex};
 

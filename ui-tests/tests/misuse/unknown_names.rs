@@ -1,4 +1,4 @@
-use valir::{context, job};
+use valir::{context, debounce, event, event_handler, job};
 
 mod models {
     pub type User = u64;
@@ -25,5 +25,20 @@ async fn step() {}
 
 #[context(capture = read_nothing)] // mistake
 struct Locale(String);
+
+#[debounce("1s", key = usr_id)] // mistake
+async fn window_key(_user_id: u64) {}
+
+#[event(key = order)] // mistake
+struct Placed {
+    order_id: u64,
+}
+
+#[event_handler]
+async fn subscribed(_event: Shipped) {} // mistake
+
+#[job]
+#[throttle("1s")] // mistake
+async fn attribute_not_imported() {}
 
 fn main() {}

@@ -7,6 +7,8 @@ use syn::{
     punctuated::Punctuated,
 };
 
+use super::Member;
+
 /// The serde options under which a field's own `Serialize` or `Deserialize` goes unused.
 const OVERRIDES: &[&str] = &[
     "bound",
@@ -36,7 +38,7 @@ impl Data {
         self.name().unraw().to_string().to_snake_case()
     }
 
-    pub(crate) fn default_context_name(&self) -> String {
+    pub(crate) fn type_name(&self) -> String {
         self.name().unraw().to_string()
     }
 
@@ -53,12 +55,11 @@ impl Data {
             .any(|path| path.segments.last().is_some_and(|last| last.ident == name))
     }
 
-    /// The fields of a struct that have names.
-    pub(crate) fn field_names(&self) -> Vec<&Ident> {
-        match &self.item.data {
-            syn::Data::Struct(data) => data.fields.iter().flat_map(|field| &field.ident).collect(),
-            _ => Vec::new(),
-        }
+    /// The fields of a struct. An enum has none that every value has.
+    pub(crate) fn members(&self) -> Vec<Member<'_>> {
+        let syn::Data::Struct(data) = &self.item.data else { return Vec::new() };
+        let fields = data.fields.iter().map(|field| (field.ident.as_ref(), &field.ty));
+        fields.map(|(name, ty)| Member { name, field: name, ty }).collect()
     }
 
     /// The fields that travel by their own type's `Serialize` and `Deserialize`.

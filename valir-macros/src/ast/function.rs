@@ -7,7 +7,7 @@ use syn::{
     parse_quote,
 };
 
-use super::{Data, types};
+use super::{Data, Member, types};
 
 pub(crate) struct Function {
     /// The function without the attributes that belong to its payload.
@@ -71,6 +71,10 @@ impl Function {
 
     pub(crate) fn owned(&self) -> impl Iterator<Item = &Param> {
         self.params.iter().filter(|param| param.is_owned())
+    }
+
+    pub(crate) fn members(&self) -> Vec<Member<'_>> {
+        self.owned().map(Param::member).collect()
     }
 
     /// The struct `name` with a field for each of `params`, whose type `type_of` gives.
@@ -147,6 +151,10 @@ impl Param {
 
     pub(crate) fn is_owned(&self) -> bool {
         matches!(self.source, Source::Payload)
+    }
+
+    pub(crate) fn member(&self) -> Member<'_> {
+        Member { name: self.name(), field: self.field.as_ref(), ty: &self.ty }
     }
 
     /// How a message refers to this parameter.

@@ -12,6 +12,8 @@ pub(super) struct List<'a> {
     pub owner: &'a str,
     pub names: &'a [&'static str],
     pub repeatable: &'a [&'static str],
+    /// What to say about a name that is not among `names`, but is no misspelling either.
+    pub objection: &'a dyn Fn(&str) -> Option<&'static str>,
 }
 
 impl List<'_> {
@@ -50,6 +52,9 @@ impl List<'_> {
             Error::new(error.span(), format!("expected the name of an option\n{}", self.choices()))
         })?;
         if !self.names.iter().any(|known| name == known) {
+            if let Some(reason) = (self.objection)(&name.to_string()) {
+                return Err(Error::new(name.span(), format!("`{name}` {reason}")));
+            }
             let meant = self.closest(&name.to_string());
             if let Some(meant) = meant {
                 // The fallback does best to act on what was meant, and only the name is reported.

@@ -65,12 +65,16 @@ where
 }
 
 pub(super) fn duration(option: &Ident, input: ParseStream) -> Result<Spanned<Duration>> {
-    let literal: LitStr = syntax(option, input, "\"30s\"")?;
+    duration_in(&syntax(option, input, "\"30s\"")?, &format!("`{option}`"))
+}
+
+/// The duration that `literal` spells, which a message calls `what`.
+pub(super) fn duration_in(literal: &LitStr, what: &str) -> Result<Spanned<Duration>> {
     let (text, span) = (literal.value(), literal.span());
     let message = match humantime::parse_duration(&text) {
         Ok(value) if value <= MAX_DURATION => return Ok(Spanned { value, span }),
         Ok(_) | Err(humantime::DurationError::NumberOverflow) => {
-            format!("`{option}` must be at most 100 years")
+            format!("{what} must be at most 100 years")
         }
         Err(_) if text.parse::<u64>().is_ok() => {
             format!("{text:?} has no unit; write \"{text}s\" for seconds, or use ms, m, h or d")

@@ -49,7 +49,7 @@ pub(crate) fn implementation(options: &Options, data: &Data) -> TokenStream {
     let valir = options.valir();
     let private = quote!(#valir::__private);
     let (name, vis, aliases) = (data.name(), &data.item.vis, &options.aliases);
-    let stored_name = options.stored_name(&data.default_context_name());
+    let stored_name = options.stored_name(&data.type_name());
     let location = location(&valir);
     let keying = match (options.find("isolate"), options.find("shared")) {
         (Some(_), _) => quote!(Isolate),

@@ -107,12 +107,7 @@ impl Handler<'_> {
             function.owned().next().map(|_| quote!(let #payload = #step.payload::<#job>()?;));
         let call = call(function, owned);
         let run = quote!(#decode #call #result::finish::<#job>(#returned, #step));
-        let call = if function.item.sig.asyncness.is_some() {
-            let future = boxed(function, &run);
-            quote!(#private::Call::Async(|#step| #future))
-        } else {
-            quote!(#private::Call::Blocking(|#step| { #run }))
-        };
+        let call = adapter(&valir, function, &run);
 
         let (order, extends) = (options.order.unwrap_or(0), options.handles.is_some());
         let (needs, location) = (needs(&valir, function), location(&valir));
@@ -132,7 +127,18 @@ impl Handler<'_> {
     }
 }
 
-fn needs(valir: &TokenStream, function: &Function) -> TokenStream {
+/// The `Call` whose statements are `run`.
+pub(super) fn adapter(valir: &TokenStream, function: &Function, run: &TokenStream) -> TokenStream {
+    let step = local("step");
+    if function.item.sig.asyncness.is_some() {
+        let future = boxed(function, run);
+        quote!(#valir::__private::Call::Async(|#step| #future))
+    } else {
+        quote!(#valir::__private::Call::Blocking(|#step| { #run }))
+    }
+}
+
+pub(super) fn needs(valir: &TokenStream, function: &Function) -> TokenStream {
     let needs = function.params.iter().filter_map(|param| match &param.source {
         Source::Need(ty) => Some(ty),
         _ => None,
@@ -141,7 +147,7 @@ fn needs(valir: &TokenStream, function: &Function) -> TokenStream {
 }
 
 /// The statements that call `function`, and bind what it returns.
-fn call(function: &Function, owned: impl Fn(&Param) -> TokenStream) -> TokenStream {
+pub(super) fn call(function: &Function, owned: impl Fn(&Param) -> TokenStream) -> TokenStream {
     let (step, returned) = (local("step"), local("returned"));
     let mut needs = 0_usize..;
     let arguments = function.params.iter().map(|param| match &param.source {

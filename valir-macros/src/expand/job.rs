@@ -1,15 +1,12 @@
 //! A job's type, and its `impl Job`.
 
-use std::time::Duration;
-
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::Ident;
 
-use super::{Checks, data, key, location, optional};
+use super::{Checks, data, key, local, location, settings};
 use crate::{
-    ast::{Data, Function},
-    attr::{Options, Spanned},
+    ast::{Data, Function, Member},
+    attr::Options,
 };
 
 /// Also returns the checks that the function's handler has to make.
@@ -18,15 +15,11 @@ pub(super) fn from_function(
     function: &Function,
     payload: &Data,
 ) -> (TokenStream, Checks) {
-    let fields = function.owned().filter_map(|param| Some((param.name()?, param.field.as_ref()?)));
-    // A key may call the field of a parameter `_x` by either name.
-    let mut variables: Vec<_> = fields.flat_map(|(name, it)| [(name, it), (it, it)]).collect();
-    variables.dedup();
     let job = Job {
         data: payload,
         default_name: function.default_name(),
         returns: function.returns().map(|ty| quote!(#ty)),
-        variables,
+        members: function.members(),
     };
     (
         job.expand(options),
@@ -49,7 +42,7 @@ pub(super) fn from_struct(options: &Options, data: &Data) -> TokenStream {
         data,
         default_name: data.default_job_name(),
         returns: options.output.as_ref().map(|ty| quote!(#valir::JobResult<#ty>)),
-        variables: data.field_names().into_iter().map(|name| (name, name)).collect(),
+        members: data.members(),
     };
     let (job, checks) = (job.expand(options), checks.statements());
     quote!(#job const _: () = { #checks };)
@@ -60,8 +53,7 @@ struct Job<'a> {
     default_name: String,
     /// The `Result` that has the job's output in its `Ok`.
     returns: Option<TokenStream>,
-    /// What a key may name, each with the field that it stands for.
-    variables: Vec<(&'a Ident, &'a Ident)>,
+    members: Vec<Member<'a>>,
 }
 
 impl Job<'_> {
@@ -70,7 +62,8 @@ impl Job<'_> {
         let name = self.data.name();
         let item = data::payload(&valir, self.data);
         let spec = spec(options, &self.default_name);
-        let keys = key::method(options, &self.variables);
+        let keys = key::of_job(options, &self.members);
+        let absorb = self.absorb(options);
         let key_parts = keys.iter().flat_map(|_| data::assumed_types(self.data));
         // An associated type may not name a type that is more private than the job. A bound may.
         let (generics, output, bound) = match &self.returns {
@@ -94,8 +87,22 @@ impl Job<'_> {
                 type Output = #output;
                 const SPEC: &'static #valir::__private::JobSpec = &#spec;
                 #keys
+                #absorb
             }
         }
+    }
+
+    /// The method that merges two calls, for a window that collects.
+    fn absorb(&self, options: &Options) -> Option<TokenStream> {
+        let name = options.window.as_ref()?.collect.as_ref()?;
+        let Member { field, ty, .. } = self.members.iter().find(|it| it.answers_to(name))?;
+        let (valir, later) = (options.valir(), local("later"));
+        Some(quote! {
+            fn absorb(self, mut #later: Self) -> Self {
+                #later.#field = #valir::__private::check::collect::<#ty>(self.#field, #later.#field);
+                #later
+            }
+        })
     }
 }
 
@@ -108,20 +115,14 @@ fn spec(options: &Options, default_name: &str) -> TokenStream {
     let queue = options.queue.iter();
     let priority = options.priority.iter();
     let on_error = options.on_error.iter();
-    let max_attempts = optional(options.max_attempts.map(|attempts| quote!(#attempts)));
-    let [backoff, max_backoff, timeout] = [options.backoff, options.max_backoff, options.timeout]
-        .map(|it| optional(it.map(duration)));
-    let keyed = options.gates().next().is_some();
+    let (retry, timeout) = (settings::retry(options), settings::time_limit(options.timeout));
+    let keyed = options.is_keyed();
     quote! {
         #private::JobSpec {
             aliases: &[#(#aliases),*],
             #(queue: #queue,)*
             #(priority: #priority,)*
-            retry: #private::Retry {
-                max_attempts: #max_attempts,
-                backoff: #backoff,
-                max_backoff: #max_backoff,
-            },
+            retry: #retry,
             timeout: #timeout,
             #(on_error: #private::OnError::#on_error,)*
             requires: &[#(<#requires as #valir::Context>::SPEC),*],
@@ -130,9 +131,4 @@ fn spec(options: &Options, default_name: &str) -> TokenStream {
             ..#private::JobSpec::new(#name, #location)
         }
     }
-}
-
-fn duration(duration: Spanned<Duration>) -> TokenStream {
-    let (seconds, nanos) = (duration.value.as_secs(), duration.value.subsec_nanos());
-    quote!(::core::time::Duration::new(#seconds, #nanos))
 }

@@ -1,4 +1,5 @@
-//! `Job::keys`, in which a key expression reads the payload's fields without consuming them.
+//! `Job::keys` and `Event::key`, in which a key expression reads the payload's fields without
+//! consuming them.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -8,42 +9,77 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-use super::{at, local, optional};
-use crate::{ast::key, attr::Options};
+use super::{at, local, optional, settings};
+use crate::{
+    ast::{Member, key},
+    attr::Options,
+};
 
-/// `variables` pairs each name that a key may use with its field.
-pub(super) fn method(options: &Options, variables: &[(&Ident, &Ident)]) -> Option<TokenStream> {
-    options.gates().next()?;
-    let valir = options.valir();
+pub(super) fn of_job(options: &Options, members: &[Member]) -> Option<TokenStream> {
+    let scope = options.is_keyed().then(|| Scope::new(options, members))?;
     let keys = local("keys");
-    let key = |key: &Expr| {
-        let mut fields = Fields { variables, read: key::variables(key) };
-        let mut key = key.clone();
-        fields.visit_expr_mut(&mut key);
-        borrowed(&valir, &key)
-    };
+    let key = |key: &Option<Expr>, default| key.as_ref().map_or(default, |key| scope.read(key));
     let serial = options.serial.as_ref().map(|gate| {
-        let name = optional(gate.name.as_ref());
-        let key = gate.key.as_ref().map_or_else(|| quote!(&()), key);
+        let (name, key) = (optional(gate.name.as_ref()), key(&gate.key, quote!(&())));
         quote!(#keys.serial(#name, #key)?;)
     });
     let unique = options.unique.as_ref().map(|gate| {
-        let key = gate.key.as_ref().map_or_else(|| quote!(self), key);
+        let key = key(&gate.key, quote!(self));
         quote!(#keys.unique(#key)?;)
     });
-    // The arguments of a macro such as `format!` cannot be rewritten, so it sees references.
-    let (names, fields): (Vec<&Ident>, Vec<&Ident>) = variables.iter().copied().unzip();
-    Some(quote! {
-        fn keys(
-            &self,
-            #keys: &mut #valir::__private::Keys,
-        ) -> ::core::result::Result<(), #valir::Error> {
-            #(let #names = &self.#fields; let _ = #names;)*
-            #serial
-            #unique
-            ::core::result::Result::Ok(())
+    let window = options.window.as_ref().map(|window| {
+        let (window, key) = (settings::window(&scope.valir, window), key(&window.key, quote!(&())));
+        quote!(#keys.window(#window, #key)?;)
+    });
+    Some(scope.method(&quote!(keys), &quote!(#serial #unique #window)))
+}
+
+pub(super) fn of_event(options: &Options, members: &[Member]) -> Option<TokenStream> {
+    let scope = Scope::new(options, members);
+    let (keys, key) = (local("keys"), scope.read(options.key.as_ref()?));
+    Some(scope.method(&quote!(key), &quote!(#keys.event(#key)?;)))
+}
+
+/// What a key expression can see.
+struct Scope<'a> {
+    valir: TokenStream,
+    /// Each name that a key may use, with its field.
+    variables: Vec<(&'a Ident, &'a Ident)>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(options: &Options, members: &[Member<'a>]) -> Self {
+        let fields = members.iter().filter_map(|member| member.name.zip(member.field));
+        // A key may call the field of a parameter `_x` by either name.
+        let mut variables: Vec<_> = fields.flat_map(|(name, it)| [(name, it), (it, it)]).collect();
+        variables.dedup();
+        Self { valir: options.valir(), variables }
+    }
+
+    /// A reference to the value of `key`.
+    fn read(&self, key: &Expr) -> TokenStream {
+        let mut fields = Fields { variables: &self.variables, read: key::variables(key) };
+        let mut key = key.clone();
+        fields.visit_expr_mut(&mut key);
+        borrowed(&self.valir, &key)
+    }
+
+    /// The method `name`, whose `statements` fill in a `Keys`.
+    fn method(&self, name: &TokenStream, statements: &TokenStream) -> TokenStream {
+        let (valir, keys) = (&self.valir, local("keys"));
+        // The arguments of a macro such as `format!` cannot be rewritten, so it sees references.
+        let (names, fields): (Vec<&Ident>, Vec<&Ident>) = self.variables.iter().copied().unzip();
+        quote! {
+            fn #name(
+                &self,
+                #keys: &mut #valir::__private::Keys,
+            ) -> ::core::result::Result<(), #valir::Error> {
+                #(let #names = &self.#fields; let _ = #names;)*
+                #statements
+                ::core::result::Result::Ok(())
+            }
         }
-    })
+    }
 }
 
 /// A reference to `key`. A tuple is built of references, which serialize as their values do.

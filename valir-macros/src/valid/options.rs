@@ -1,6 +1,8 @@
 //! Options that are well formed, but wrong for the item or for each other.
 
-use syn::{Error, Ident, Result};
+use std::fmt::Display;
+
+use syn::{Error, Ident, LitStr, Result};
 
 use crate::{
     ast::{Data, Function, key},
@@ -18,8 +20,7 @@ pub(super) fn function_job(options: &Options, function: &Function) -> Result<()>
 
     let provided = function.params.iter().filter(|param| !param.is_owned());
     let provided: Vec<_> = provided.filter_map(|param| param.name()).collect();
-    let keys = options.gates().filter_map(|gate| gate.key.as_ref());
-    match keys.flat_map(key::variables).find(|used| provided.contains(used)) {
+    match options.keys().flat_map(key::variables).find(|used| provided.contains(used)) {
         Some(used) => {
             let message = format!(
                 "`{used}` is provided by the worker, but a key is computed when the job is enqueued\n\
@@ -47,6 +48,35 @@ pub(super) fn step(options: &Options) -> Result<()> {
     })
 }
 
+pub(super) fn event(options: &Options, data: &Data) -> Result<()> {
+    if options.topic.is_some() {
+        return Ok(());
+    }
+    fits(&data.type_name(), data.name(), "topic")
+}
+
+pub(super) fn event_handler(options: &Options, function: &Function) -> Result<()> {
+    let broadcast = options.find("broadcast").is_some();
+    refuse(options, |option| match option {
+        "subscription" | "order" | "alias" | "on_error" | "serial" if broadcast => {
+            Some("cannot go with `broadcast`, which has no subscription; remove one")
+        }
+        "max_attempts" | "backoff" | "max_backoff" if broadcast => {
+            Some("cannot go with `broadcast`, which is never retried; remove one")
+        }
+        "order" if options.subscription.is_none() => {
+            Some("places a handler among those of one subscription; add `subscription = \"…\"`")
+        }
+        _ => None,
+    })?;
+    if let Some(key) = options.serial.as_ref().and_then(|gate| gate.key.as_ref()) {
+        return Err(super::foreign_key(key));
+    }
+    backoff(options)?;
+    fits(&options.stored_name(&function.default_name()), function.name(), "name")?;
+    aliases(options, options.subscription.as_ref().map(LitStr::value))
+}
+
 pub(super) fn context(options: &Options, data: &Data) -> Result<()> {
     let mut keyings = options.given.iter().filter(|it| *it == "isolate" || *it == "shared");
     if let Some(second) = keyings.nth(1) {
@@ -54,27 +84,42 @@ pub(super) fn context(options: &Options, data: &Data) -> Result<()> {
                        and part of none; keep one";
         return Err(Error::new(second.span(), message));
     }
-    names(options, data.name(), &data.default_context_name())
+    names(options, data.name(), &data.type_name())
 }
 
 fn job(options: &Options, item: &Ident, default_name: &str) -> Result<()> {
+    backoff(options)?;
+    names(options, item, default_name)
+}
+
+fn backoff(options: &Options) -> Result<()> {
     if let (Some(base), Some(cap)) = (options.backoff, options.max_backoff)
         && cap.value < base.value
     {
         let message = "`max_backoff` is shorter than `backoff`, the first wait; raise it";
         return Err(Error::new(cap.span, message));
     }
-    names(options, item, default_name)
+    Ok(())
 }
 
 fn names(options: &Options, item: &Ident, default_name: &str) -> Result<()> {
     let name = options.stored_name(default_name);
+    fits(&name, item, "name")?;
+    aliases(options, Some(name))
+}
+
+/// Refuses a `name` that `item` is too long to give, and that `option` could replace.
+fn fits(name: &str, item: &Ident, option: &str) -> Result<()> {
     if name.len() > MAX_NAME_BYTES {
         let message =
-            format!("a stored name has at most {MAX_NAME_BYTES} bytes; set `name = \"…\"`");
+            format!("a stored name has at most {MAX_NAME_BYTES} bytes; set `{option} = \"…\"`");
         return Err(Error::new(item.span(), message));
     }
-    let mut taken = vec![name];
+    Ok(())
+}
+
+fn aliases(options: &Options, name: Option<String>) -> Result<()> {
+    let mut taken = Vec::from_iter(name);
     for alias in &options.aliases {
         let text = alias.value();
         if taken.contains(&text) {
@@ -87,7 +132,10 @@ fn names(options: &Options, item: &Ident, default_name: &str) -> Result<()> {
 }
 
 /// Fails on the first option against which `objection` has something to say.
-fn refuse(options: &Options, objection: impl Fn(&str) -> Option<&'static str>) -> Result<()> {
+pub(super) fn refuse<R: Display>(
+    options: &Options,
+    objection: impl Fn(&str) -> Option<R>,
+) -> Result<()> {
     options.given.iter().try_for_each(|option| match objection(&option.to_string()) {
         Some(reason) => Err(Error::new(option.span(), format!("`{option}` {reason}"))),
         None => Ok(()),

@@ -6,22 +6,28 @@ use syn::{Attribute, Error, Result, Safety, Type};
 use super::not_generic;
 use crate::{
     ast::{Function, Param, types},
-    attr::Options,
+    attr::{Macro, Options},
 };
 
-pub(super) fn handler(options: &Options, function: &Function) -> Result<()> {
+pub(super) fn handler(options: &Options, function: &Function, attribute: Macro) -> Result<()> {
+    let (article, noun) =
+        if attribute == Macro::EventHandler { ("an", "event handler") } else { ("a", "job") };
     let sig = &function.item.sig;
     match (&sig.asyncness, options.find("blocking")) {
         (None, None) => {
-            let message = "a job is an `async fn`\n\
-                           add `async`, or write `#[job(blocking)]` to run it on a thread of its own";
+            let message = format!(
+                "{article} {noun} is an `async fn`\n\
+                 add `async`, or write `#[{}(blocking)]` to run it on a thread of its own",
+                attribute.name()
+            );
             Err(Error::new_spanned(sig.fn_token, message))
         }
         (Some(keyword), Some(_)) => {
-            let message = "a `blocking` job is a plain `fn`; remove `async` or `blocking`";
+            let message =
+                format!("a `blocking` {noun} is a plain `fn`; remove `async` or `blocking`");
             Err(Error::new_spanned(keyword, message))
         }
-        _ => callable(function, "a job"),
+        _ => callable(function, &format!("{article} {noun}")),
     }
 }
 

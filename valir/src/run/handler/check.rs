@@ -5,9 +5,9 @@ use std::{marker::PhantomData, ops::Deref};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
-use super::{Returned, Step, Type};
+use super::{EventType, Returned, Step, Type};
 use crate::{
-    model::{Context, Contexts, Job, JobError, Outcome, Payload, Shared},
+    model::{Context, Contexts, Event, Job, JobError, Outcome, Payload, Shared},
     run::Next,
 };
 
@@ -104,6 +104,97 @@ pub trait TheJob<J> {
 impl<J> TheJob<J> for J {
     fn from_job(job: J) -> J {
         job
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a collection that `collect` can add to",
+    label = "use a `Vec`, a set, a map, or another type with `Extend` and `IntoIterator`",
+    note = "to gather single values, take a `Vec<{Self}>` and send one in each call"
+)]
+pub trait Collection {
+    fn append(&mut self, later: Self);
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: IntoIterator + Extend<C::Item>> Collection for C {
+    fn append(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+pub fn collect<C: Collection>(mut earlier: C, later: C) -> C {
+    earlier.append(later);
+    earlier
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot travel in an event",
+    label = "a field must serialize, deserialize and be `Send`",
+    note = "derive `serde::Serialize` and `serde::Deserialize` for it"
+)]
+pub trait EventField: Payload {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Payload> EventField for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an event",
+    label = "the owned parameter of an event handler is its event",
+    note = "put `#[event]` on the type; to take several events at once, add `collect` to a `#[debounce]` or `#[throttle]`"
+)]
+pub trait OneEvent: Sized {
+    const TYPE: EventType;
+    const KEYED: bool;
+
+    fn receive(step: Step<'_>) -> Result<Self, JobError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Event> OneEvent for E {
+    const TYPE: EventType = EventType::of::<E>();
+    const KEYED: bool = E::SPEC.keyed;
+
+    fn receive(step: Step<'_>) -> Result<E, JobError> {
+        step.event::<E>()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a collection of events",
+    label = "with `collect`, a handler takes every event of the window",
+    note = "take a `Vec<E>`, where `E` has `#[event]`"
+)]
+pub trait Events: Sized {
+    const TYPE: EventType;
+    const KEYED: bool;
+
+    fn receive(step: Step<'_>) -> Result<Self, JobError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: IntoIterator<Item: Event> + FromIterator<C::Item>> Events for C {
+    const TYPE: EventType = <C::Item as OneEvent>::TYPE;
+    const KEYED: bool = <C::Item as OneEvent>::KEYED;
+
+    fn receive(step: Step<'_>) -> Result<C, JobError> {
+        step.events::<C::Item, C>()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "an event handler cannot return `{Self}`",
+    label = "return `()` or `Result<(), E>`",
+    note = "`E` is any error that a job could return; `valir::JobResult` takes them all"
+)]
+pub trait EventResult {
+    fn outcome(self) -> Outcome;
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Returned> EventResult for R {
+    fn outcome(self) -> Outcome {
+        self.into_result().map(drop)
     }
 }
 

@@ -1,27 +1,35 @@
 //! Every row, in the order of the report.
 
+mod features;
+
 use std::time::Duration;
 
 use crate::{
     row::{
         Bound::{AtLeast, AtMost, Open},
-        Row,
+        Row, Target,
     },
     setup::{Feature, Setup, Store},
     trial::{Feed, Trial},
 };
 
 const ONE_AT_A_TIME: Feed = Feed::Tasks(1);
+const DELAYED: Feature = Feature::Delay(Duration::from_millis(10));
 
 pub fn rows(payload_bytes: usize) -> Vec<Row> {
     let plain = Setup::plain(payload_bytes);
     let timed = timed(plain);
     let variants = variants(&timed);
-    [timed, footprints(plain), variants, extras(plain)].concat()
+    [timed, footprints(plain), features::rows(plain), variants, extras(plain)].concat()
 }
 
 fn drain(feed: Feed, concurrency: usize) -> Trial {
     Trial::Drain { feed, concurrency }
+}
+
+/// Never early, and seldom as much as 10 ms late.
+fn punctual() -> [Target; 2] {
+    [AtLeast(0.0).absolute(), AtMost(10.0).absolute()]
 }
 
 fn timed(plain: Setup) -> Vec<Row> {
@@ -73,7 +81,7 @@ fn extras(plain: Setup) -> Vec<Row> {
             .handler_time(Duration::from_millis(millis))
             .targets([Open.absolute()])
     };
-    let delayed = |name, trial| row(name, trial).feature(Feature::Delay(Duration::from_millis(10)));
+    let delayed = |name, trial| row(name, trial).feature(DELAYED);
     let keyed = |name, feed| row(name, Trial::Enqueue(feed)).feature(Feature::Keyed);
 
     vec![
@@ -88,14 +96,12 @@ fn extras(plain: Setup) -> Vec<Row> {
         sized("payload-1mib", 1 << 20),
         slow("handler-1ms", 1),
         slow("handler-100ms", 100),
-        delayed("delayed-enqueue", Trial::Enqueue(Feed::Batches))
+        delayed("delayed-enqueue-batch", Trial::Enqueue(Feed::Batches))
             .targets([Open.times_row("enqueue-batch")]),
-        delayed("delayed-drain", drain(Feed::Batches, 100))
+        delayed("delayed-batch-drain", drain(Feed::Batches, 100))
             .targets([AtLeast(0.25).times_row("drain-singles")]),
-        delayed("delayed-lateness", Trial::Lateness)
-            .targets([AtLeast(0.0).absolute(), AtMost(10.0).absolute()]),
+        delayed("delayed-lateness", Trial::Lateness).targets(punctual()),
         keyed("keyed-enqueue-one", ONE_AT_A_TIME).targets([AtLeast(0.25).times_row("enqueue-one")]),
-        keyed("keyed-enqueue-100", Feed::Tasks(100)).targets([Open.times_row("enqueue-100")]),
         keyed("keyed-enqueue-batch", Feed::Batches).targets([Open.times_row("enqueue-batch")]),
     ]
 }

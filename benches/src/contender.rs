@@ -28,10 +28,10 @@ pub trait Contender: Send + Sync {
     /// Returns once the job is stored.
     async fn enqueue(&self, payload: Payload) -> Result<()>;
 
-    /// Returns once every job is stored.
+    /// Returns once every job is stored. A peer is sent only plain jobs this way.
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()>;
 
-    /// Starts a worker that passes each job to [`Tally::run`], and returns once it has stopped.
+    /// Starts a worker that passes each job to the [`Tally`], and returns once it has stopped.
     async fn work(&self, shift: Shift) -> Result<()>;
 
     /// Asks the store how many jobs are waiting, or claimed and not yet acknowledged.
@@ -51,6 +51,8 @@ pub struct Entrant {
     pub name: &'static str,
     /// Where it departs from its defaults, for the report.
     pub settings: &'static str,
+    /// How it provides a feature, for the report. A peer that has no way sits out those rows.
+    pub way: fn(Feature) -> Option<&'static str>,
     /// A backlog that its worker survives, if a longer one breaks it.
     pub backlog_limit: Option<usize>,
     pub connect: fn(url: String, Feature) -> BoxFuture<'static, Connected>,

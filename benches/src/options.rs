@@ -11,7 +11,7 @@ use crate::{contender, row::Row};
 #[derive(Parser)]
 #[command(bin_name = "benches/run")]
 pub struct Options {
-    /// Rows by name or by leading words (`drain` is every `drain-…`), or `main`, `extra`, `all`
+    /// Rows by name or by leading words (`drain` is every `drain-…`), or `main`, `features`, `extra`, `all`
     #[arg(long, value_delimiter = ',', default_value = "main")]
     pub rows: Vec<String>,
 

@@ -71,7 +71,7 @@ impl<'a> Race<'a> {
     }
 
     fn size(&self, row: &Row, entrant: Entrant) -> Result<usize> {
-        match (self.options.jobs, row.trial.length()) {
+        match (self.options.jobs, row.length) {
             (Some(jobs), _) | (None, Length::Jobs(jobs)) => Ok(jobs.min(job_limit(row, entrant))),
             (None, Length::Time(time)) => {
                 self.pilot(row, entrant, time.mul_f64(self.options.stretch as f64))

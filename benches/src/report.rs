@@ -1,6 +1,6 @@
 //! The results as Markdown.
 
-use std::thread::available_parallelism;
+use std::{collections::BTreeSet, thread::available_parallelism};
 
 use crate::{
     contender::{self, Entrant},
@@ -44,10 +44,16 @@ pub fn print_results(results: &[RowResult]) {
     print_table(&table);
 
     println!();
-    for Entrant { name, settings, backlog_limit, .. } in columns {
+    for Entrant { name, settings, backlog_limit, way, .. } in columns {
         let limit = backlog_limit
             .map(|jobs| format!("; drains at most {jobs} jobs, as a long backlog breaks it"));
         println!("- `{name}`: {settings}{}", limit.unwrap_or_default());
+
+        let raced = results.iter().filter(|result| score(result, name).is_some());
+        let ways: BTreeSet<_> = raced.filter_map(|result| way(result.row.setup.feature)).collect();
+        for way in ways {
+            println!("  - {way}");
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     contender::{self, Entrant},
     setup::{Feature, Setup, Store},
-    trial::Trial,
+    trial::{Length, Trial},
 };
 
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub struct Row {
     pub group: Group,
     pub trial: Trial,
     pub setup: Setup,
+    pub length: Length,
     pub entrants: Vec<Entrant>,
     /// One for each of the trial's figures, in their order.
     pub targets: Vec<Target>,
@@ -23,6 +24,8 @@ pub struct Row {
 pub enum Group {
     /// Valir against its peers.
     Main,
+    /// Jobs that use a feature, against the peers that have it.
+    Features,
     /// Valir alone, under other conditions.
     Extra,
 }
@@ -74,12 +77,24 @@ impl Row {
         }
     }
 
+    /// A row for Valir and for each peer that has the setup's feature.
+    pub fn features(name: &str, trial: Trial, setup: Setup) -> Self {
+        let has_it =
+            |entrant: &Entrant| entrant.is_valir() || (entrant.way)(setup.feature).is_some();
+        Self {
+            group: Group::Features,
+            entrants: contender::ALL.into_iter().filter(has_it).collect(),
+            ..Self::extra(name, trial, setup)
+        }
+    }
+
     pub fn extra(name: &str, trial: Trial, setup: Setup) -> Self {
         Self {
             name: name.to_owned(),
             group: Group::Extra,
             trial,
             setup,
+            length: trial.length(),
             entrants: contender::ALL.into_iter().filter(Entrant::is_valir).collect(),
             targets: Vec::new(),
         }
@@ -100,6 +115,11 @@ impl Row {
 
     pub fn feature(mut self, feature: Feature) -> Self {
         self.setup.feature = feature;
+        self
+    }
+
+    pub fn length(mut self, length: Length) -> Self {
+        self.length = length;
         self
     }
 
@@ -135,7 +155,10 @@ impl Row {
 
     pub fn matches(&self, pattern: &str) -> bool {
         match (pattern, self.group) {
-            ("all", _) | ("main", Group::Main) | ("extra", Group::Extra) => true,
+            ("all", _)
+            | ("main", Group::Main)
+            | ("features", Group::Features)
+            | ("extra", Group::Extra) => true,
             _ => self
                 .name
                 .strip_prefix(pattern)

@@ -23,7 +23,7 @@ pub enum Store {
     Memory,
 }
 
-/// What Valir is asked to do beyond a plain job. Peers run only in rows of plain jobs.
+/// What a contender is asked to do beyond a plain job.
 #[derive(Clone, Copy)]
 pub enum Feature {
     Plain,
@@ -34,7 +34,39 @@ pub enum Feature {
     Delay(Duration),
     /// A different idempotency key on every job.
     Keyed,
+    /// Every job carries a context, which its handler borrows.
+    Context,
+    /// Every job has three handlers.
+    Chain,
+    /// Every job fails once, and is tried again as soon as the contender allows.
+    Retried,
+    /// Every job's result is stored.
+    Tracked,
+    /// Jobs take this many keys in turn, and those of one key run one at a time.
+    Serial {
+        keys: u64,
+    },
+    /// Serial jobs of one key, while this many of another wait behind a job that does not end.
+    Held(u64),
+    /// A different key on every job, which no other waiting job may have.
+    Unique,
+    /// Calls take this many keys in turn, in a [`LONG_WINDOW`].
+    Debounced {
+        keys: u64,
+    },
+    /// Calls take this many keys in turn, in a [`LONG_WINDOW`].
+    Throttled {
+        keys: u64,
+    },
+    /// Calls of one key, in a [`SHORT_WINDOW`].
+    BrieflyDebounced,
+    /// Every call publishes an event to this many subscriptions, and each delivery counts as a job.
+    FanOut(usize),
 }
+
+/// Outlasts any measurement, so that each key has exactly one job waiting at its end.
+pub const LONG_WINDOW: Duration = Duration::from_secs(3_600);
+const SHORT_WINDOW: Duration = Duration::from_millis(10);
 
 impl Setup {
     pub fn plain(payload_bytes: usize) -> Self {
@@ -50,7 +82,33 @@ impl Setup {
     pub fn delay(&self) -> Duration {
         match self.feature {
             Feature::Delay(delay) => delay,
+            Feature::BrieflyDebounced => SHORT_WINDOW,
             _ => Duration::ZERO,
+        }
+    }
+
+    /// How many jobs the calls make, merged or not.
+    pub fn jobs_made(&self, calls: usize) -> usize {
+        match self.feature {
+            Feature::FanOut(subscriptions) => calls * subscriptions,
+            _ => calls,
+        }
+    }
+
+    /// How many jobs the calls leave in the store.
+    pub fn jobs_stored(&self, calls: usize) -> usize {
+        match self.feature {
+            Feature::Debounced { keys } | Feature::Throttled { keys } => calls.min(keys as usize),
+            _ => self.jobs_made(calls),
+        }
+    }
+
+    /// How often a handler is called for each job.
+    pub fn runs_per_job(&self) -> u32 {
+        match self.feature {
+            Feature::Retried => 2,
+            Feature::Chain => 3,
+            _ => 1,
         }
     }
 }

@@ -48,6 +48,7 @@ pub struct Sample {
     pub busy: Duration,
 }
 
+#[derive(Clone, Copy)]
 pub enum Length {
     /// As many jobs as keep the contender busy for this long.
     Time(Duration),

@@ -12,15 +12,26 @@ use apalis_redis::{Config, ConnectionManager, RedisStorage};
 use async_trait::async_trait;
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::{payload::Payload, tally::Tally};
+use crate::{payload::Payload, setup::Feature, tally::Tally};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "apalis",
     settings: "1.0.0; `batch_size(1000)`, `lock_tasks(false)`, `emit_events(false)`, 0.1 ms poll",
     // Its fetch script unpacks every due job at once, and Lua's stack has 8,000 slots.
     backlog_limit: Some(7_900),
-    connect: |url, _| Box::pin(connect(url)),
+    connect: |url, feature| Box::pin(connect(url, feature)),
+    way,
 };
+
+/// Its stored retries are not raced: each waits a second or more, and no setting changes that.
+fn way(feature: Feature) -> Option<&'static str> {
+    match feature {
+        Feature::Delay(_) => Some("delayed: `run_after`, which counts in whole seconds"),
+        Feature::Keyed => Some("keyed: `idempotency_key`"),
+        Feature::Tracked => Some("tracked: it stores every result"),
+        _ => None,
+    }
+}
 
 const WORKER: &str = "worker";
 
@@ -29,14 +40,15 @@ const POLL: Duration = Duration::from_micros(100);
 
 struct Apalis {
     url: String,
+    feature: Feature,
     redis: ConnectionManager,
     storage: RedisStorage<Payload>,
 }
 
-async fn connect(url: String) -> Connected {
+async fn connect(url: String, feature: Feature) -> Connected {
     let redis = apalis_redis::connect(url.as_str()).await?;
     let storage = RedisStorage::new(redis.clone()).with_config(config());
-    Ok(Arc::new(Apalis { url, redis, storage }))
+    Ok(Arc::new(Apalis { url, feature, redis, storage }))
 }
 
 /// `persist_results` stays on: without it, apalis never acknowledges a job. Its pub/sub wake-up is
@@ -57,14 +69,22 @@ impl PollStrategy for SteadyInterval {
     }
 }
 
-async fn handle(payload: Payload, tally: Data<Arc<Tally>>) {
+async fn handle(payload: Payload, tally: Data<Arc<Tally>>) -> u64 {
     tally.run(payload.index).await;
+    payload.index
 }
 
 #[async_trait]
 impl Contender for Apalis {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
-        Ok(self.storage.clone().push(payload).await?)
+        let index = payload.index;
+        let task = TaskBuilder::new(payload);
+        let task = match self.feature {
+            Feature::Delay(delay) => task.run_after(delay),
+            Feature::Keyed => task.idempotency_key(index.to_string()),
+            _ => task,
+        };
+        Ok(self.storage.clone().push_task(task.build()).await?)
     }
 
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()> {

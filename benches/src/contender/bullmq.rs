@@ -5,20 +5,41 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use bullmq::{
-    BulkJob, Job, Queue, QueueOptions, Worker, WorkerOptions, options::RedisConnectionOptions,
-    types::RemoveOnFinish,
+    BulkJob, DeduplicationOptions, Job, JobOptions, Queue, QueueOptions, Worker, WorkerOptions,
+    options::RedisConnectionOptions, types::RemoveOnFinish,
 };
 use serde::Deserialize;
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::payload::Payload;
+use crate::{
+    payload::Payload,
+    setup::{Feature, LONG_WINDOW},
+};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "bullmq",
     settings: "`bullmq-official` 1.4.4; `remove_on_complete`",
     backlog_limit: None,
-    connect: |url, _| Box::pin(connect(url)),
+    connect: |url, feature| Box::pin(connect(url, feature)),
+    way,
 };
+
+fn way(feature: Feature) -> Option<&'static str> {
+    Some(match feature {
+        Feature::Delay(_) => "delayed: `delay`",
+        Feature::Retried => "retried: `attempts`, with no backoff",
+        Feature::Tracked => "tracked: completed jobs are kept",
+        Feature::Keyed => "keyed: `deduplication` with a `ttl`",
+        Feature::Unique => "unique: `deduplication` with `keep_last_if_active`",
+        Feature::Debounced { .. } => {
+            "debounced: `delay`, and `deduplication` with `extend` and `replace`"
+        }
+        Feature::Throttled { .. } => {
+            "throttled: `deduplication` with a `ttl`, which drops the later calls"
+        }
+        _ => return None,
+    })
+}
 
 const JOB: &str = "ping";
 
@@ -28,19 +49,47 @@ const CLOSE_TIMEOUT_MS: u64 = 50;
 struct BullMq {
     connection: RedisConnectionOptions,
     queue: Queue,
+    feature: Feature,
 }
 
-async fn connect(url: String) -> Connected {
+async fn connect(url: String, feature: Feature) -> Connected {
     let connection = RedisConnectionOptions { url, ..RedisConnectionOptions::default() };
     let options = QueueOptions { connection: connection.clone(), ..QueueOptions::default() };
     let queue = Queue::with_options(QUEUE, options).await?;
-    Ok(Arc::new(BullMq { connection, queue }))
+    Ok(Arc::new(BullMq { connection, queue, feature }))
+}
+
+fn job_options(feature: Feature, index: u64) -> JobOptions {
+    let options = JobOptions::new();
+    let keyed =
+        |key: u64| DeduplicationOptions { id: key.to_string(), ..DeduplicationOptions::default() };
+    let lasting =
+        |key| DeduplicationOptions { ttl: Some(LONG_WINDOW.as_millis() as u64), ..keyed(key) };
+    match feature {
+        Feature::Delay(delay) => options.delay(delay),
+        Feature::Retried => options.attempts(2),
+        Feature::Keyed => options.deduplication(lasting(index)),
+        Feature::Unique => options.deduplication(DeduplicationOptions {
+            keep_last_if_active: Some(true),
+            ..keyed(index)
+        }),
+        Feature::Debounced { keys } => {
+            options.delay(LONG_WINDOW).deduplication(DeduplicationOptions {
+                extend: Some(true),
+                replace: Some(true),
+                ..lasting(index % keys)
+            })
+        }
+        Feature::Throttled { keys } => options.deduplication(lasting(index % keys)),
+        _ => options,
+    }
 }
 
 #[async_trait]
 impl Contender for BullMq {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
-        self.queue.add(JOB, payload).await?;
+        let options = job_options(self.feature, payload.index);
+        self.queue.add(JOB, payload).options(options).await?;
         Ok(())
     }
 
@@ -51,17 +100,22 @@ impl Contender for BullMq {
     }
 
     async fn work(&self, Shift { concurrency, tally, stop }: Shift) -> Result<()> {
+        let is_tracked = matches!(self.feature, Feature::Tracked);
         let options = WorkerOptions {
             connection: self.connection.clone(),
             concurrency,
-            remove_on_complete: Some(RemoveOnFinish::Bool(true)),
+            remove_on_complete: Some(RemoveOnFinish::Bool(!is_tracked)),
             ..WorkerOptions::default()
         };
         let handler = move |job: Job, _| {
             let tally = tally.clone();
             async move {
-                tally.run(Payload::deserialize(job.data())?.index).await;
-                Ok(serde_json::Value::Null)
+                let Payload { index, .. } = Payload::deserialize(job.data())?;
+                tally
+                    .attempt(index)
+                    .await
+                    .map_err(|error| bullmq::Error::ProcessingError(error.to_string()))?;
+                Ok(is_tracked.then_some(index).into())
             }
         };
         let worker = Worker::with_options(QUEUE, handler, options).await?;
@@ -71,6 +125,6 @@ impl Contender for BullMq {
 
     async fn unsettled(&self) -> Result<u64> {
         let counts = self.queue.get_job_counts().await?;
-        Ok(counts.waiting + counts.active)
+        Ok(counts.waiting + counts.delayed + counts.active)
     }
 }

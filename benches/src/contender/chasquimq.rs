@@ -4,26 +4,42 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use chasquimq::{Bytes, Consumer, ConsumerConfig, Job, Producer, ProducerConfig};
-use redis::{AsyncCommands, aio::MultiplexedConnection};
+use chasquimq::{
+    Bytes, Consumer, ConsumerConfig, HandlerError, Job, Producer, ProducerConfig, RetryConfig,
+};
+use redis::aio::MultiplexedConnection;
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::payload::Payload;
+use crate::{payload::Payload, setup::Feature};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "chasquimq",
     settings: "1.3.0; `events_enabled`, `delayed_enabled` and `run_scheduler` off; `batch` and `ack_batch` 1,000",
     backlog_limit: None,
-    connect: |url, _| Box::pin(connect(url)),
+    connect: |url, feature| Box::pin(connect(url, feature)),
+    way,
 };
+
+fn way(feature: Feature) -> Option<&'static str> {
+    Some(match feature {
+        Feature::Delay(_) => "delayed: `add_in`; `delayed_enabled`, promoting 1,000 every 1 ms",
+        Feature::Retried => {
+            "retried: a backoff of 1 ms; `delayed_enabled`, promoting 1,000 every 1 ms"
+        }
+        Feature::Tracked => "tracked: `store_results`, `result_batch` 1,000",
+        Feature::Keyed => "keyed: `add_with_id`, which knows only the recent ids of one producer",
+        _ => return None,
+    })
+}
 
 struct Chasqui {
     url: String,
+    feature: Feature,
     producer: Producer<Payload>,
     redis: MultiplexedConnection,
 }
 
-async fn connect(url: String) -> Connected {
+async fn connect(url: String, feature: Feature) -> Connected {
     let config = ProducerConfig {
         queue_name: QUEUE.to_owned(),
         // By default it drops the oldest jobs of a backlog beyond a million.
@@ -32,13 +48,17 @@ async fn connect(url: String) -> Connected {
     };
     let producer = Producer::connect(&url, config).await?;
     let redis = redis::Client::open(url.as_str())?.get_multiplexed_async_connection().await?;
-    Ok(Arc::new(Chasqui { url, producer, redis }))
+    Ok(Arc::new(Chasqui { url, feature, producer, redis }))
 }
 
 #[async_trait]
 impl Contender for Chasqui {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
-        self.producer.add(payload).await?;
+        match self.feature {
+            Feature::Delay(delay) => self.producer.add_in(delay, payload).await,
+            Feature::Keyed => self.producer.add_with_id(payload.index.to_string(), payload).await,
+            _ => self.producer.add(payload).await,
+        }?;
         Ok(())
     }
 
@@ -48,13 +68,20 @@ impl Contender for Chasqui {
     }
 
     async fn work(&self, Shift { concurrency, tally, stop }: Shift) -> Result<()> {
+        let is_tracked = matches!(self.feature, Feature::Tracked);
         let config = ConsumerConfig {
             queue_name: QUEUE.to_owned(),
             concurrency,
             batch: 1_000,
             ack_batch: 1_000,
             events_enabled: false,
-            delayed_enabled: false,
+            delayed_enabled: matches!(self.feature, Feature::Delay(_) | Feature::Retried),
+            delayed_poll_interval_ms: 1,
+            delayed_promote_batch: 1_000,
+            retry: RetryConfig { initial_backoff_ms: 1, jitter_ms: 0, ..RetryConfig::default() },
+            retry_inflight: 1_000,
+            store_results: is_tracked,
+            result_batch: 1_000,
             run_scheduler: false,
             // So that `--payload` can go past a mebibyte.
             max_payload_bytes: usize::MAX,
@@ -63,8 +90,9 @@ impl Contender for Chasqui {
         let handler = move |job: Job<Payload>| {
             let tally = tally.clone();
             async move {
-                tally.run(job.payload.index).await;
-                Ok(Bytes::new())
+                let index = job.payload.index;
+                tally.attempt(index).await.map_err(HandlerError::new)?;
+                Ok(if is_tracked { index.to_string().into() } else { Bytes::new() })
             }
         };
         Ok(Consumer::new(&self.url, config).run(handler, stop).await?)
@@ -72,6 +100,12 @@ impl Contender for Chasqui {
 
     async fn unsettled(&self) -> Result<u64> {
         // An acknowledgement deletes the job's entry.
-        Ok(self.redis.clone().xlen(self.producer.stream_key()).await?)
+        let (queued, delayed): (u64, u64) = redis::pipe()
+            .atomic()
+            .xlen(self.producer.stream_key())
+            .zcard(self.producer.delayed_key())
+            .query_async(&mut self.redis.clone())
+            .await?;
+        Ok(queued + delayed)
     }
 }

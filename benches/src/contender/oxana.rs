@@ -1,26 +1,46 @@
 //! Oxana, with its traits written out, which is all that its derives do.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use oxana::{FromContext, JobContext, QueueConfig, Storage};
+use serde::{Deserialize, Serialize};
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::{payload::Payload, tally::Tally};
+use crate::{payload::Payload, setup::Feature, tally::Tally};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "oxana",
     settings: "2.5.0; `dequeue_timeout` 1 ms, no default features",
     backlog_limit: None,
-    connect: |url, _| Box::pin(connect(url)),
+    connect: |url, feature| Box::pin(connect(url, feature)),
+    way,
 };
 
-struct Oxana(Storage);
+fn way(feature: Feature) -> Option<&'static str> {
+    match feature {
+        Feature::Delay(_) => Some("delayed: `enqueue_at`, `schedule_poll_interval` 1 ms"),
+        Feature::Retried => Some("retried: no `retry_delay`, `retry_poll_interval` 1 ms"),
+        Feature::Unique => Some("unique: `unique_id`"),
+        _ => None,
+    }
+}
 
-async fn connect(url: String) -> Connected {
+const POLL: Duration = Duration::from_millis(1);
+
+struct Oxana {
+    storage: Storage,
+    feature: Feature,
+}
+
+async fn connect(url: String, feature: Feature) -> Connected {
     let storage = Storage::from_url(url)?;
-    Ok(Arc::new(Oxana(storage)))
+    Ok(Arc::new(Oxana { storage, feature }))
 }
 
 struct Queue;
@@ -38,6 +58,19 @@ impl oxana::Job for Payload {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Unique(Payload);
+
+impl oxana::Job for Unique {
+    fn name() -> &'static str {
+        "unique"
+    }
+
+    fn unique_id(&self) -> Option<String> {
+        Some(self.0.index.to_string())
+    }
+}
+
 struct Handler(Arc<Tally>);
 
 impl FromContext<Arc<Tally>> for Handler {
@@ -48,33 +81,58 @@ impl FromContext<Arc<Tally>> for Handler {
 
 #[async_trait]
 impl oxana::Worker<Payload> for Handler {
-    type Error = Infallible;
+    type Error = io::Error;
 
-    async fn process(&self, payload: Payload, _: &JobContext) -> Result<(), Infallible> {
-        self.0.run(payload.index).await;
-        Ok(())
+    async fn process(&self, payload: Payload, _: &JobContext) -> io::Result<()> {
+        self.0.attempt(payload.index).await
+    }
+
+    fn retry_delay(&self, _: &Payload, _: u32) -> u64 {
+        0
+    }
+}
+
+#[async_trait]
+impl oxana::Worker<Unique> for Handler {
+    type Error = io::Error;
+
+    async fn process(&self, job: Unique, _: &JobContext) -> io::Result<()> {
+        self.0.attempt(job.0.index).await
     }
 }
 
 #[async_trait]
 impl Contender for Oxana {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
-        self.0.enqueue(Queue, payload).await?;
+        match self.feature {
+            Feature::Delay(delay) => {
+                let due = SystemTime::now() + delay;
+                self.storage.enqueue_at(Queue, payload, due.into()).await
+            }
+            Feature::Unique => self.storage.enqueue(Queue, Unique(payload)).await,
+            _ => self.storage.enqueue(Queue, payload).await,
+        }?;
         Ok(())
     }
 
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()> {
-        self.0.enqueue_list(Queue, payloads).await?;
+        self.storage.enqueue_list(Queue, payloads).await?;
         Ok(())
     }
 
     async fn work(&self, Shift { concurrency, tally, stop }: Shift) -> Result<()> {
-        self.0
-            .runtime(tally)
+        let runtime = self.storage.runtime(tally);
+        let runtime = match self.feature {
+            Feature::Delay(_) => runtime.schedule_poll_interval(POLL),
+            Feature::Retried => runtime.retry_poll_interval(POLL),
+            _ => runtime,
+        };
+        runtime
             .queue_with_concurrency::<Queue>(concurrency)
             .worker::<Handler, Payload>()
+            .worker::<Handler, Unique>()
             // How long it sleeps after finding the queue empty: ten seconds by default.
-            .dequeue_timeout(Duration::from_millis(1))
+            .dequeue_timeout(POLL)
             .shutdown_on(async move {
                 stop.cancelled().await;
                 Ok(())
@@ -86,6 +144,6 @@ impl Contender for Oxana {
 
     async fn unsettled(&self) -> Result<u64> {
         // An acknowledgement deletes the job's record.
-        Ok(self.0.jobs_count().await? as u64)
+        Ok(self.storage.jobs_count().await? as u64)
     }
 }

@@ -1,5 +1,7 @@
 //! Valir, through its macro and on its defaults.
 
+mod declared;
+mod events;
 mod queues;
 mod raw;
 
@@ -7,9 +9,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use valir::Valir;
+use valir::{Valir, WorkerBuilder};
 
-use self::{queues::Queues, raw::Raw};
+use self::{declared::Declared, events::Events, queues::Queues, raw::Raw};
 use super::{Connected, Contender, Entrant, Shift, VALIR};
 use crate::{payload::Payload, setup::Feature, tally::Tally};
 
@@ -18,7 +20,16 @@ pub const ENTRANT: Entrant = Entrant {
     settings: "defaults",
     backlog_limit: None,
     connect: |url, feature| Box::pin(connect(url, feature)),
+    way,
 };
+
+fn way(feature: Feature) -> Option<&'static str> {
+    match feature {
+        Feature::Retried => Some("retried: a `backoff` of 1 ms"),
+        Feature::FanOut(_) => Some("fan-out: each delivery counts as a job"),
+        _ => None,
+    }
+}
 
 #[valir::job]
 async fn ping(index: u64, pad: String, tally: &Arc<Tally>) {
@@ -32,6 +43,7 @@ impl From<Payload> for Ping {
     }
 }
 
+/// One job type, with any feature chosen on the request.
 struct Typed {
     valir: Valir,
     feature: Feature,
@@ -42,8 +54,19 @@ async fn connect(url: String, feature: Feature) -> Connected {
     let valir = Valir::connect(&url).await?;
     Ok(match feature {
         Feature::Raw => Arc::new(Raw(valir)),
-        _ => Arc::new(Typed { valir, feature, queues: Queues::new(feature) }),
+        Feature::Plain | Feature::Queues(_) | Feature::Delay(_) | Feature::Keyed => {
+            Arc::new(Typed { valir, feature, queues: Queues::new(feature) })
+        }
+        Feature::FanOut(subscriptions) => Arc::new(Events::new(valir, subscriptions)?),
+        _ => Arc::new(Declared::new(valir, feature).await?),
     })
+}
+
+async fn work(worker: WorkerBuilder, Shift { concurrency, tally, stop }: Shift) -> Result<()> {
+    let worker = worker.state(tally).concurrency(concurrency).start().await?;
+    stop.cancelled().await;
+    worker.stop().await?;
+    Ok(())
 }
 
 #[async_trait]
@@ -52,10 +75,10 @@ impl Contender for Typed {
         let index = payload.index;
         let request = self.valir.enqueue(Ping::from(payload));
         match self.feature {
-            Feature::Plain | Feature::Raw => request,
             Feature::Queues(_) => request.queue(self.queues.next_name()),
             Feature::Delay(delay) => request.delay(delay),
             Feature::Keyed => request.idempotency_key(index.to_string()),
+            _ => request,
         }
         .await?;
         Ok(())
@@ -65,24 +88,20 @@ impl Contender for Typed {
         let valir = &self.valir;
         let jobs = payloads.into_iter().map(Ping::from);
         match self.feature {
-            Feature::Plain | Feature::Raw => valir.enqueue_batch(jobs),
             Feature::Queues(_) => valir.enqueue_batch(jobs).queue(self.queues.next_name()),
             Feature::Delay(delay) => valir.enqueue_batch(jobs).delay(delay),
             Feature::Keyed => valir.enqueue_batch(jobs.map(|job| {
                 let key = job.index.to_string();
                 valir.enqueue(job).idempotency_key(key)
             })),
+            _ => valir.enqueue_batch(jobs),
         }
         .await?;
         Ok(())
     }
 
-    async fn work(&self, Shift { concurrency, tally, stop }: Shift) -> Result<()> {
-        let worker = self.valir.worker().state(tally).queues(self.queues.names());
-        let worker = worker.concurrency(concurrency).start().await?;
-        stop.cancelled().await;
-        worker.stop().await?;
-        Ok(())
+    async fn work(&self, shift: Shift) -> Result<()> {
+        work(self.valir.worker().queues(self.queues.names()), shift).await
     }
 
     async fn unsettled(&self) -> Result<u64> {

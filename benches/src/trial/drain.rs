@@ -12,7 +12,8 @@ pub async fn measure(bench: &Bench, feed: Feed, concurrency: usize) -> Result<Sa
     // Waiting for jobs to fall due is no part of draining them.
     tokio::time::sleep(bench.setup.delay()).await;
 
-    let tally = Arc::new(Tally::new(bench.jobs, bench.setup.handler_time));
+    let jobs = bench.setup.jobs_stored(bench.jobs);
+    let tally = Arc::new(Tally::new(jobs, &bench.setup));
     let started = Instant::now();
     let draining = worker::during(bench, concurrency, &tally, async {
         worker::all_settled(bench, &tally).await?;
@@ -20,8 +21,5 @@ pub async fn measure(bench: &Bench, feed: Feed, concurrency: usize) -> Result<Sa
     })
     .await?;
 
-    Ok(Sample {
-        figures: vec![bench.jobs as f64 / draining.as_secs_f64()],
-        busy: filling + draining,
-    })
+    Ok(Sample { figures: vec![jobs as f64 / draining.as_secs_f64()], busy: filling + draining })
 }

@@ -18,7 +18,8 @@ pub enum Feed {
 
 pub async fn measure(bench: &Bench, feed: Feed) -> Result<Sample> {
     let busy = fill(bench, feed).await?;
-    Ok(Sample { figures: vec![bench.jobs as f64 / busy.as_secs_f64()], busy })
+    let jobs = bench.setup.jobs_made(bench.jobs);
+    Ok(Sample { figures: vec![jobs as f64 / busy.as_secs_f64()], busy })
 }
 
 /// Enqueues the bench's jobs, checks that all are stored, and returns how long the calls took.
@@ -28,7 +29,8 @@ pub async fn fill(bench: &Bench, feed: Feed) -> Result<Duration> {
         Feed::Batches => in_batches(bench).await?,
     };
     let stored = bench.contender.unsettled().await?;
-    ensure!(stored == bench.jobs as u64, "{stored} jobs were stored");
+    let expected = bench.setup.jobs_stored(bench.jobs) as u64;
+    ensure!(stored == expected, "{stored} jobs were stored, not {expected}");
     Ok(elapsed)
 }
 

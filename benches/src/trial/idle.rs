@@ -14,7 +14,7 @@ const START_UP: Duration = Duration::from_millis(500);
 const WINDOW: Duration = Duration::from_secs(4);
 
 pub async fn measure(bench: &Bench) -> Result<Sample> {
-    let tally = Arc::new(Tally::new(0, Duration::ZERO));
+    let tally = Arc::new(Tally::new(0, &bench.setup));
     let requests = worker::during(bench, worker::IDLE_CONCURRENCY, &tally, async {
         sleep(START_UP).await;
         // Unlike Redis's counters, MONITOR tells a client's commands from a script's.

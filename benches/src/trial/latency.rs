@@ -20,7 +20,7 @@ const WARM_UP: usize = 20;
 
 pub async fn measure(bench: &Bench, percents: [usize; 2]) -> Result<Sample> {
     let jobs = WARM_UP + bench.jobs;
-    let mut tally = Tally::new(jobs, bench.setup.handler_time);
+    let mut tally = Tally::new(jobs, &bench.setup);
     let mut starts = tally.watch_starts();
     let tally = Arc::new(tally);
 

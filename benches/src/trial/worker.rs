@@ -15,7 +15,7 @@ use crate::{
 /// The concurrency of a worker in trials that give it one job at a time, or none.
 pub const IDLE_CONCURRENCY: usize = 10;
 
-/// Runs a worker until `trial` is over, then checks that each job ran exactly once.
+/// Runs a worker until `trial` is over, then checks that each job ran exactly as often as it should.
 pub async fn during<T>(
     bench: &Bench,
     concurrency: usize,
@@ -37,7 +37,7 @@ pub async fn during<T>(
 
     stop.cancel();
     timeout(PATIENCE, worker).await.context("the worker did not stop")???;
-    tally.check_each_ran_once()?;
+    tally.check_runs()?;
     Ok(found)
 }
 

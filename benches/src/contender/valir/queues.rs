@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use valir::Valir;
+use valir::{Queue, Valir};
 
 use crate::setup::Feature;
 
@@ -34,12 +34,11 @@ impl Queues {
     }
 
     pub async fn unsettled(&self, valir: &Valir) -> Result<u64> {
-        let counts = try_join_all(self.names.iter().map(|name| unsettled(valir, name))).await?;
-        Ok(counts.iter().sum())
+        unsettled(&self.names.iter().map(|name| valir.queue(name)).collect::<Vec<_>>()).await
     }
 }
 
-pub async fn unsettled(valir: &Valir, queue: &str) -> Result<u64> {
-    let stats = valir.queue(queue).stats().await?;
-    Ok(stats.ready + stats.scheduled + stats.held + stats.running)
+pub async fn unsettled(queues: &[Queue]) -> Result<u64> {
+    let all = try_join_all(queues.iter().map(Queue::stats)).await?;
+    Ok(all.iter().map(|stats| stats.waiting() + stats.running).sum())
 }

@@ -48,6 +48,6 @@ impl Contender for Raw {
     }
 
     async fn unsettled(&self) -> Result<u64> {
-        queues::unsettled(&self.0, QUEUE).await
+        queues::unsettled(&[self.0.queue(QUEUE)]).await
     }
 }

@@ -1,10 +1,11 @@
 //! A program with every mistake that only a starting worker can find. No worker can start in it,
 //! so it is a test binary of its own.
 
-use valir::{Error, context, job, scoped};
+use valir::{Error, context, debounce, event, event_handler, job, scoped};
 use valir_tests::{Store, on_both_backends};
 
 struct Mailer;
+struct Ledger;
 struct Pool;
 struct Session;
 struct Clock;
@@ -66,6 +67,30 @@ async fn second_step() {}
 #[job(queue = "unserved")]
 async fn needs_other_state(_count: &u64) {}
 
+#[event(key = ())]
+struct Sold;
+
+#[event_handler(subscription = "billing", max_attempts = 2)]
+async fn charge(_event: Sold) {}
+
+#[event_handler(subscription = "billing", max_attempts = 3)]
+async fn invoice(_event: Sold, _ledger: &Ledger) {}
+
+#[debounce("1s")]
+#[event_handler(subscription = "search")]
+async fn reindex(_event: Sold) {}
+
+#[event_handler(subscription = "search", serial, alias = "billing")]
+async fn rank(_event: Sold) {}
+
+#[event_handler]
+async fn audit(_event: Sold) {}
+
+mod elsewhere {
+    #[valir::event_handler]
+    async fn audit(_event: super::Sold) {}
+}
+
 /// Where the attribute is, above the first line that starts with `item`.
 fn place_of(item: &str) -> String {
     let above = include_str!("miswired.rs").lines().position(|line| line.starts_with(item));
@@ -75,10 +100,11 @@ fn place_of(item: &str) -> String {
 on_both_backends!(every_problem_is_listed_once_with_its_file_and_line);
 
 async fn every_problem_is_listed_once_with_its_file_and_line(store: &Store) {
-    let worker = store.connect().await.worker().queues(["default"]).state(0_u8);
+    let worker = store.connect().await.worker().queues(["default", "billing"]).state(0_u8);
     let (worker, line) = (worker.state(1_u8), line!());
     let Err(Error::Startup(problems)) = worker.start().await else { panic!("it started") };
 
+    let stacked = place_of("#[event_handler(subscription = \"search\")]");
     let expected = [
         ("Mailer`, which nothing provides", vec![place_of("async fn needs_state")]),
         ("Pool`, which nothing provides", vec![place_of("fn session")]),
@@ -89,6 +115,14 @@ async fn every_problem_is_listed_once_with_its_file_and_line(store: &Store) {
         ("`Org`", vec![place_of("struct Company"), place_of("struct Charity")]),
         ("`step`", vec![place_of("async fn first_step"), place_of("async fn second_step")]),
         ("returns its output", vec![place_of("struct Count")]),
+        (
+            "disagree on max_attempts",
+            vec![place_of("async fn charge"), place_of("async fn invoice")],
+        ),
+        ("Ledger`, which nothing provides", vec![place_of("async fn invoice")]),
+        ("both serial and debounced", vec![stacked.clone()]),
+        ("\"billing@Sold\"", vec![place_of("async fn charge"), stacked.clone()]),
+        ("`miswired::audit`", vec![place_of("async fn audit"), place_of("    async fn audit")]),
     ];
     assert_eq!(problems.len(), expected.len(), "{problems:#?}");
     for (words, places) in expected {

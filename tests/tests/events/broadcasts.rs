@@ -61,7 +61,7 @@ async fn every_running_worker_hears_every_event_in_order(store: &Store) {
         assert_eq!(valir.publish(Changed(n)).await.unwrap().subscriptions, 0);
     }
     for ear in ears {
-        assert_eq!(ear.up_to("199").await, Vec::from_iter((0..200).map(|n| n.to_string())));
+        assert_eq!(ear.up_to("199").await, (0..200).map(|n| n.to_string()).collect::<Vec<_>>());
     }
 }
 

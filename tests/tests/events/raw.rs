@@ -53,8 +53,9 @@ async fn every_subscription_and_every_attempt_sees_the_same_envelope(store: &Sto
         let event = received.recv().await.unwrap();
         assert_eq!((event.id, &*event.topic), (published.id, "news"));
         assert_eq!(event.payload, payload);
-        assert!(span.contains(&event.published_at), "{:?} {span:?}", event.published_at);
+        assert_eq!(event.published_at, first.published_at);
     }
+    assert!(span.contains(&first.published_at), "{:?} {span:?}", first.published_at);
     assert!(!format!("{first:?}").contains("payload"));
     assert_ne!(audience.try_publish("").await.unwrap().id, published.id);
 }

@@ -82,7 +82,7 @@ async fn a_rolling_deploy_that_renames_a_subscription_loses_and_repeats_nothing(
     let mut runs = site.noted("old");
     runs.extend(by_new.iter().map(|n| n.parse::<u64>().unwrap()));
     runs.sort_unstable();
-    assert_eq!(runs, Vec::from_iter(0..50));
+    assert_eq!(runs, (0..50).collect::<Vec<_>>());
 }
 
 #[tokio::test]
@@ -130,7 +130,7 @@ async fn a_publisher_that_links_no_handler_keeps_a_serial_subscription_in_order(
     audience.finished(&["ordered"]).await;
     let mut runs = site.noted("ordered");
     runs.retain(|n| *n != 1001);
-    assert_eq!(runs, Vec::from_iter(0..50));
+    assert_eq!(runs, (0..50).collect::<Vec<_>>());
 }
 
 #[tokio::test]

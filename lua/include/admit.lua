@@ -16,7 +16,7 @@ local function merge(job, into, later)
       call('DEL', body_key(into.id))
     end
     set_flag(into, LARGE, has(job.flags, LARGE))
-    into.body, into.enqueued = job.body, job.enqueued
+    into.record, into.body_at, into.enqueued = job.record, job.body_at, job.enqueued
   elseif has(job.flags, LARGE) then
     call('DEL', body_key(job.id))
   end

@@ -15,7 +15,6 @@ local function remove(job, passed)
   if has(job.flags, COLLECTED) then
     call('UNLINK', calls_key(job.id))
   end
-  close_slot(job)
   release_range(job, 1, passed)
 end
 
@@ -28,6 +27,7 @@ local function forward(job, into, result_ttl)
 end
 
 local function cancel(job, passed, result_ttl)
+  close_slot(job)
   remove(job, passed)
   for _, once in ipairs(job.keys or {}) do
     if call('GET', once.key) == job.id then

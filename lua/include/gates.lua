@@ -24,13 +24,19 @@ end
 
 local release_range
 
+-- A job's place in a line. It says enough to make the job ready without reading its record, when
+-- there is nothing more to decide.
+local function line_member(job, index)
+  return job.id .. encode('bB', job.priority, (index == #job.gates and not job.window) and 1 or 0) .. job.queue
+end
+
 -- Takes the job through its gates from number `first`, and makes it ready if none holds it.
 local function pass(job, first)
   for index = first, #job.gates do
     local gate = job.gates[index]
     local used = tonumber(get(PERMITS, gate.key)) or 0
     if used >= gate.permits then
-      call('ZADD', line_key(gate), tick(), job.id)
+      call('ZADD', line_key(gate), tick(), line_member(job, index))
       set(held_key(job.queue), job.id, numeral[index])
       return
     end
@@ -45,21 +51,26 @@ local function pass(job, first)
   elseif job.window then
     close_slot(job)
   end
-  push_back(job)
+  push_back(job.id, job.queue, job.priority)
 end
 
 -- Hands a permit to the first job in line, or returns it.
 local function release(gate)
-  local id = call('ZPOPMIN', line_key(gate))[1]
-  if not id then
-    local used = tonumber(get(PERMITS, gate.key)) or 0
+  local member = call('ZPOPMIN', line_key(gate))[1]
+  if not member then
+    local used = gate.permits > 1 and tonumber(get(PERMITS, gate.key)) or 0
     return set(PERMITS, gate.key, used > 1 and numeral[used - 1])
+  end
+  local id, priority, is_last = decode('c16bB', member)
+  local queue = sub(member, 19)
+  set(held_key(queue), id, false)
+  if is_last == 1 then
+    return push_back(id, queue, priority)
   end
   local job = load(id)
   if not job then
     return release(gate)
   end
-  set(held_key(job.queue), id, false)
   for index, own in ipairs(job.gates) do
     if own.key == gate.key then
       return pass(job, index + 1)

@@ -25,7 +25,7 @@ local function entries_in(text)
 end
 
 local function contains(text, entry)
-  return entry and string.find(text, entry, 1, true) ~= nil
+  return entry and text ~= '' and string.find(text, entry, 1, true) ~= nil
 end
 
 local function holds(entries, id)

@@ -69,7 +69,7 @@ local function gather(queue, entries, fit, haul)
           end
           if has(flags, MERGES) then
             hash(RECORDS).values[entry] = record
-            close_slot(load(entry, queue))
+            set(SLOTS, load(entry, queue).slot or '', false)
           end
         end
       end

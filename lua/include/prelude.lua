@@ -8,16 +8,19 @@
 local call, byte, sub, concat = redis.call, string.byte, string.sub, table.concat
 local encode, decode = struct.pack, struct.unpack
 
+-- Globals are slow to reach from a library.
+local ipairs, pairs, pcall, tonumber, unpack = ipairs, pairs, pcall, tonumber, unpack
+
 local FORMAT = 1
 
 local prefix, RECORDS, META, PERMITS, SLOTS, PENDING, DEADLINES, CANCELLED_RUNS
 local arguments, taken, clock, loaded_meta
-local hashes, appends, counts, hints, returning = {}, {}, {}, {}, {}
+local hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
 
 local function begin(keys, values)
   arguments, taken, clock, loaded_meta = values, 0, nil, nil
   if next(hashes) or next(appends) or next(counts) or hints[1] or returning[1] then
-    hashes, appends, counts, hints, returning = {}, {}, {}, {}, {}
+    hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
   end
   if prefix ~= keys[1] then
     prefix = keys[1]

@@ -15,9 +15,11 @@ local function set_flag(job, flag, on)
   end
 end
 
+local NO_GATES = {}
+
 local function read_rules(job)
   local rules, at = job.rules, 1
-  job.gates, job.keys = {}, nil
+  job.gates, job.keys = NO_GATES, nil
   while at <= #rules do
     local kind, permits, window, key
     kind, permits, window, key, at = decode(RULE, rules, at)
@@ -36,14 +38,21 @@ local function read_rules(job)
     elseif kind == MAX_WAIT then
       job.max_wait = window
     else
-      job.gates[#job.gates + 1] = { key = key, permits = permits, hold = kind }
+      local gate = { key = key, permits = permits, hold = kind }
+      if job.gates == NO_GATES then
+        job.gates = { gate }
+      else
+        job.gates[#job.gates + 1] = gate
+      end
     end
   end
 end
 
 local function parse(id, record)
   local version, enqueued, flags, priority, queue, at = decode(HEAD, record)
-  assert(version == FORMAT)
+  if version ~= FORMAT then
+    error('not a record')
+  end
   local due, opened, attempts, crashes, suspicion, calls, rules, notes = enqueued, 0, 0, 0, 0, 0, '', ''
   if has(flags, EXTENDED) then
     due, opened, attempts, crashes, suspicion, calls, rules, notes, at = decode(EXTENSION, record, at)
@@ -51,10 +60,17 @@ local function parse(id, record)
   local job = {
     id = id, enqueued = enqueued, flags = flags, priority = priority, queue = queue, due = due,
     attempts = attempts, crashes = crashes, suspicion = suspicion, rules = rules, notes = notes,
-    opened = opened, calls = calls, body = sub(record, at), gates = false,
+    opened = opened, calls = calls, record = record, body_at = at, gates = NO_GATES,
   }
-  read_rules(job)
+  if rules ~= '' then
+    read_rules(job)
+  end
   return job
+end
+
+-- Lua hashes every string that it makes, so the body is cut out only when it is needed.
+local function body_of(job)
+  return sub(job.record, job.body_at)
 end
 
 local function save(job)
@@ -63,7 +79,7 @@ local function save(job)
     encode(HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue)
     .. encode(EXTENSION, job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
       #job.rules, job.rules, #job.notes, job.notes)
-    .. job.body)
+    .. body_of(job))
 end
 
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
@@ -77,7 +93,7 @@ local function load(id, queue)
   if ok then
     return job
   end
-  local nameless = '\0'
+  local nameless = '\0\0\0\0'
   return queue and parse(id, encode(HEAD, FORMAT, now(), 0, 0, #queue, queue) .. nameless .. record)
 end
 

@@ -12,15 +12,17 @@ local function push_returning()
   end
 end
 
--- A job that has done nothing yet takes merges again, unless a newer one does.
+-- A job that has done nothing yet takes merges again, unless a newer one does. MERGES tells the
+-- next claim that the slot is this job's, and is to be closed.
 local function reopen_slot(job)
   if job.slot and not job.window and job.attempts == 0 and job.notes == '' and not get(SLOTS, job.slot) then
     set(SLOTS, job.slot, job.id)
+    set_flag(job, MERGES, true)
   end
 end
 
 local function take_outcome(job, order)
-  job.attempts, job.notes, job.suspicion = tonumber(order.attempts), order.notes, 0
+  job.attempts, job.notes, job.suspicion = order.attempts, order.notes, 0
 end
 
 local disposals = {}
@@ -38,7 +40,7 @@ function disposals.retry(job, order, result_ttl)
     end
     set(PENDING, job.slot, job.id)
   end
-  job.due = now() + order.value
+  job.due = now() + order.delay
   set_flag(job, HOLDING, true)
   save(job)
   release_range(job, kept_gates(job) + 1, #job.gates)
@@ -52,8 +54,8 @@ end
 
 function disposals.back(job, order)
   job.notes = order.notes ~= '' and order.notes or job.notes
-  save(job)
   reopen_slot(job)
+  save(job)
   returning[#returning + 1] = job
 end
 
@@ -62,8 +64,8 @@ function disposals.park(job, order)
   if job.parked_as ~= order.value then
     job.rules = job.rules .. encode(RULE, PARKED_AS, 0, 0, #order.value, order.value)
   end
-  save(job)
   reopen_slot(job)
+  save(job)
   local list = line_of('RPUSH', job.queue, job.priority, order.value)
   list[#list + 1] = job.id
 end
@@ -92,33 +94,51 @@ function disposals.crashed(job, order)
   returning[#returning + 1] = job
 end
 
-local function dispose(id, handle, order, cancelled, result_ttl)
-  local job = load(id, queue_of(handle))
+local function dispose(id, queue, kept, order, cancelled, result_ttl)
+  local job = load(id, queue)
   if not job then
     return
   end
-  order.alone = has(job.flags, ALONE) or not is_kept(handle)
-  set_flag(job, ALONE, false)
-  -- A job that only goes back, goes back to the line that it came from.
-  set_flag(job, PARKED, has(job.flags, PARKED) and (order.verb == 'back' or order.verb == 'crashed'))
-  if order.ran and job.window then
+  if job.window and order.ran >= 0 then
     set_flag(job, FLUSHED, false)
     if job.window.throttle then
       open_window(job.slot, now() - order.ran + job.window.interval)
     end
   end
   if order.verb == 'done' then
-    remove(job, #job.gates)
+    return remove(job, #job.gates)
   elseif contains(cancelled, id) then
-    cancel(job, #job.gates, result_ttl)
-  else
-    disposals[order.verb](job, order, result_ttl)
+    return cancel(job, #job.gates, result_ttl)
+  end
+  order.alone = has(job.flags, ALONE) or not kept
+  set_flag(job, ALONE, false)
+  set_flag(job, MERGES, false)
+  -- A job that only goes back, goes back to the line that it came from.
+  set_flag(job, PARKED, has(job.flags, PARKED) and (order.verb == 'back' or order.verb == 'crashed'))
+  disposals[order.verb](job, order, result_ttl)
+end
+
+local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt' }, '<BddI4I4c0I4c0'
+
+-- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
+-- a retry, the attempts used, the notes, and a name to park it under or rules to adopt.
+local function follow(handle, ids, orders, is_held, result_ttl)
+  local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
+  local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''
+  preload(RECORDS, ids)
+  for _, id in ipairs(ids) do
+    local verb
+    verb, order.ran, order.delay, order.attempts, order.notes, order.value, at = decode(ORDER, orders, at)
+    order.verb = VERBS[verb]
+    if not is_held or is_held(id) then
+      dispose(id, queue, kept, order, cancelled, result_ttl)
+    end
   end
 end
 
 -- Settles part of a lease, splitting the packs that are not settled whole.
-local function settle_some(handle, entries, done, orders, result_ttl)
-  local held, cancelled = {}, call('HGET', CANCELLED_RUNS, handle) or ''
+local function settle_some(handle, entries, done, others, orders, result_ttl)
+  local held = {}
   entries = entries_in(entries)
   for _, entry in ipairs(entries) do
     held[entry] = true
@@ -147,11 +167,7 @@ local function settle_some(handle, entries, done, orders, result_ttl)
       end
     end
   end
-  for _, order in ipairs(orders) do
-    if leave(order.id) then
-      dispose(order.id, handle, order, cancelled, result_ttl)
-    end
-  end
+  follow(handle, entries_in(others), orders, leave, result_ttl)
 
   local left = {}
   for _, entry in ipairs(entries) do
@@ -166,14 +182,11 @@ local function settle_some(handle, entries, done, orders, result_ttl)
   end
 end
 
--- Reads one settlement from the arguments. Returns its handle if the lease had been recovered.
+-- Reads one settlement from the arguments: the lease's handle; the entries that simply succeeded;
+-- the other ids, and their orders; a count, and that many pairs of an id and its output.
+-- Returns the handle if the lease had been recovered.
 local function settle(result_ttl)
-  local handle, done, orders = take(), take(), {}
-  for index = 1, take_number() do
-    orders[index] = {
-      verb = take(), id = take(), value = take(), attempts = take(), notes = take(), ran = take_number(),
-    }
-  end
+  local handle, done, others, orders = take(), take(), take(), take()
   local entries = call('HGET', leases_key(queue_of(handle)), handle)
   for _ = 1, take_number() do
     local id, output = take(), take()
@@ -186,7 +199,10 @@ local function settle(result_ttl)
   elseif entries == done then
     call_with('HDEL', RECORDS, entries_in(entries))
     end_lease(handle)
+  elseif entries == others then
+    follow(handle, entries_in(others), orders, nil, result_ttl)
+    end_lease(handle)
   else
-    settle_some(handle, entries, done, orders, result_ttl)
+    settle_some(handle, entries, done, others, orders, result_ttl)
   end
 end

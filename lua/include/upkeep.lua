@@ -12,7 +12,7 @@ local function recover_lease(handle, result_ttl)
   local cancelled, jobs = call('HGET', CANCELLED_RUNS, handle) or '', 0
   for _, entry in ipairs(entries_in(call('HGET', leases_key(queue_of(handle)), handle) or '')) do
     for _, id in ipairs(is_pack(entry) and split(entry) or { entry }) do
-      dispose(id, handle, { verb = 'crashed', ran = 0 }, cancelled, result_ttl)
+      dispose(id, queue_of(handle), is_kept(handle), { verb = 'crashed', ran = 0 }, cancelled, result_ttl)
       jobs = jobs + 1
     end
   end
@@ -44,17 +44,13 @@ local function promote_queue(queue, budget)
   if due[1] then
     call('ZREMRANGEBYRANK', key, '0', #due - 1)
   end
-  local list, list_priority
   for _, member in ipairs(due) do
     local id, priority, gates = decode('c16bB', member)
     local job = gates > 0 and load(id, queue)
     if job then
       pass(job, kept_gates(job) + 1)
     else
-      if priority ~= list_priority then
-        list, list_priority = line_of('RPUSH', queue, priority), priority
-      end
-      list[#list + 1] = id
+      push_back(id, queue, priority)
     end
   end
   local next_time = call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]

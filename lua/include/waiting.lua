@@ -27,9 +27,14 @@ local function line_of(command, queue, priority, name)
   return list
 end
 
-local function push_back(job)
-  local list = line_of('RPUSH', job.queue, job.priority)
-  list[#list + 1] = job.id
+-- `backs` remembers each queue's last line until the flush, since its key is slow to make.
+local function push_back(id, queue, priority)
+  local list = backs[queue]
+  if not list or list.priority ~= priority then
+    list = line_of('RPUSH', queue, priority)
+    backs[queue], list.priority = list, priority
+  end
+  list[#list + 1] = id
 end
 
 -- Enough to make a job without gates ready, with no need to read its record.

@@ -41,7 +41,7 @@ end
 
 -- A body as it stands among collected calls.
 local function as_call(job)
-  local body = has(job.flags, LARGE) and call('GET', body_key(job.id)) or job.body
+  local body = has(job.flags, LARGE) and call('GET', body_key(job.id)) or body_of(job)
   return encode('<I4', #body) .. body
 end
 

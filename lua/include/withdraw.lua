@@ -10,7 +10,7 @@ local function unschedule(job)
 end
 
 local function leave_line(job, gate)
-  call('ZREM', line_key(job.gates[gate]), job.id)
+  call('ZREM', line_key(job.gates[gate]), line_member(job, gate))
   set(held_key(job.queue), job.id, false)
   return gate - 1
 end

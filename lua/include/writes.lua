@@ -10,8 +10,18 @@ local function hash(key)
   return found
 end
 
-local function get(key, field)
+-- Reads many fields with one command, for the `get`s that follow.
+local function preload(key, fields)
   local values = hash(key).values
+  for index, value in ipairs(fields[1] and call('HMGET', key, unpack(fields)) or {}) do
+    if values[fields[index]] == nil then
+      values[fields[index]] = value
+    end
+  end
+end
+
+local function get(key, field)
+  local values = (hashes[key] or hash(key)).values
   if values[field] == nil then
     values[field] = call('HGET', key, field)
   end
@@ -20,7 +30,7 @@ end
 
 -- `false` deletes the field.
 local function set(key, field, value)
-  local found = hash(key)
+  local found = hashes[key] or hash(key)
   found.values[field], found.changed[field] = value, true
 end
 
@@ -66,6 +76,9 @@ local function flush()
       found.after(reply, found)
     end
     appends[name] = nil
+  end
+  for queue in pairs(backs) do
+    backs[queue] = nil
   end
   for field, change in pairs(counts) do
     if change ~= 0 and call('HINCRBY', prefix .. 'counts', field, change) == 0 then

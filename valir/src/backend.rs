@@ -18,7 +18,7 @@ use tokio::sync::{Notify, mpsc};
 
 pub(crate) use claim::{Claimed, Lease, LeaseId, Names, QueueWant, Renewal, Term, Want};
 pub(crate) use hints::{Hints, Topic, Watch};
-pub(crate) use settle::{Checkpoint, Disposal, Fate, Settlement};
+pub(crate) use settle::{Checkpoint, Disposal, Fate, Parting, Settlement};
 pub(crate) use topics::Subscribers;
 
 use crate::model::{

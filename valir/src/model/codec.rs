@@ -154,11 +154,32 @@ impl Codecs {
         codec: &str,
         bytes: &[u8],
     ) -> Result<T, Error> {
+        self.decode_as(|| part, codec, bytes)
+    }
+
+    /// `part` is asked for only if there is an error.
+    #[inline]
+    pub fn decode_as<'a, T: DeserializeOwned>(
+        &self,
+        part: impl FnOnce() -> Part<'a>,
+        codec: &str,
+        bytes: &[u8],
+    ) -> Result<T, Error> {
         if codec == JSON
             && let Ok(value) = Json.decode(bytes, PhantomData::<T>)
         {
             return Ok(value);
         }
+        self.decode_erased(part(), codec, bytes)
+    }
+
+    #[inline(never)]
+    fn decode_erased<T: DeserializeOwned>(
+        &self,
+        part: Part,
+        codec: &str,
+        bytes: &[u8],
+    ) -> Result<T, Error> {
         let mut value = None;
         let read = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
             value = Some(T::deserialize(deserializer)?);

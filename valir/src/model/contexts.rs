@@ -3,10 +3,11 @@
 use std::{
     any::TypeId,
     borrow::Cow,
-    collections::HashMap,
     sync::{Arc, LazyLock, OnceLock},
 };
 
+use bytes::Bytes;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -33,7 +34,7 @@ static CAPTURE_HOOKS: LazyLock<Vec<CaptureHook>> =
 
 /// What each job type's handlers borrow.
 static BORROWED: LazyLock<HashMap<TypeId, Vec<&ContextSpec>>> = LazyLock::new(|| {
-    let mut borrowed = HashMap::<_, Vec<_>>::new();
+    let mut borrowed = HashMap::<_, Vec<_>>::default();
     for (job, context) in Linked::contexts() {
         borrowed.entry(job).or_default().push(context);
     }
@@ -84,7 +85,7 @@ enum Entry {
         origin: Origin,
     },
     /// Of a type that this process does not link. It is passed on as it came.
-    Foreign(Vec<u8>),
+    Foreign(Bytes),
 }
 
 #[derive(Clone)]
@@ -92,7 +93,7 @@ enum Origin {
     /// Made here; the function appends its stored form.
     Local(Append),
     /// Came with a job. Passing on these bytes keeps fields that only newer code knows.
-    Stored(Vec<u8>),
+    Stored(Bytes),
 }
 
 type Append = fn(&Shared, &Codecs, Vec<u8>) -> Result<Vec<u8>, Error>;
@@ -206,24 +207,23 @@ impl Contexts {
         Ok(set.sealed.get_or_init(|| sealed))
     }
 
-    pub(crate) fn unseal(sealed: &[u8], codecs: &Codecs) -> Result<Self, Error> {
+    pub(crate) fn unseal(sealed: &Bytes, codecs: &Codecs) -> Result<Self, Error> {
         if sealed.is_empty() {
             return Ok(Self::default());
         }
-        let entry = |(stored, bytes): (Stored, &[u8])| {
-            let Some(ty) = TYPES.get(stored.name) else { return Ok(Entry::Foreign(bytes.into())) };
-            let value = (ty.decode)(codecs, stored.codec, stored.value)?;
-            Ok(Entry::Known {
-                spec: ty.spec,
-                id: ty.id,
-                value,
-                origin: Origin::Stored(bytes.into()),
-            })
-        };
-        each_stored(sealed)
-            .map(|stored| entry(stored?))
-            .collect::<Result<_, _>>()
-            .map(Self::from_entries)
+        let mut entries = Vec::with_capacity(2);
+        for stored in each_stored(sealed) {
+            let (stored, bytes) = stored?;
+            let bytes = sealed.slice_ref(bytes);
+            entries.push(match TYPES.get(stored.name) {
+                Some(ty) => {
+                    let value = (ty.decode)(codecs, stored.codec, stored.value)?;
+                    Entry::Known { spec: ty.spec, id: ty.id, value, origin: Origin::Stored(bytes) }
+                }
+                None => Entry::Foreign(bytes),
+            });
+        }
+        Ok(Self::from_entries(entries))
     }
 
     fn check_names(&self) -> Result<(), Error> {

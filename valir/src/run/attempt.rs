@@ -103,18 +103,20 @@ async fn supervised(
     span: &Span,
 ) -> Result<(), Failed> {
     let failed = |error: JobError| Failed { verdict: error.verdict(), report: error.report() };
-    let run = async {
+    // Each future is pinned before it is wrapped, so that wrapping moves a pointer and not all of it.
+    let run = pin!(async {
         let contexts = rehydrate(job).map_err(|error| failed(error.into()))?;
         check_required(plan, &contexts).map_err(|error| failed(error.into()))?;
         let next = Next { job, layers: &job.host().layers, work: &plan.work };
-        let mut run = pin!(contexts.scope(next.run()));
+        let run = pin!(next.run());
+        let mut run = pin!(contexts.scope(run));
         // Most runs never wait, and need no timers.
         let outcome = match poll_fn(|cx| Poll::Ready(run.as_mut().poll(cx))).await {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => Box::pin(watch(job, run, plan.timeout(), start)).await,
         };
         outcome.map_err(failed)
-    };
+    });
     let caught = AssertUnwindSafe(run).catch_unwind().instrument(span.clone()).await;
     caught.unwrap_or_else(|panic| Err(failed(JobError::from_panic(&*panic))))
 }
@@ -123,11 +125,11 @@ fn rehydrate(job: &JobContext) -> Result<Contexts, Error> {
     if let Some(contexts) = job.0.contexts.get() {
         return Ok(contexts.clone());
     }
-    let sealed = job.body().head().contexts;
+    let sealed = job.body().contexts();
     if sealed.is_empty() {
         return Ok(Contexts::default());
     }
-    let contexts = Contexts::unseal(sealed, job.codecs())?;
+    let contexts = Contexts::unseal(&sealed, job.codecs())?;
     Ok(job.0.contexts.get_or_init(|| contexts).clone())
 }
 

@@ -1,6 +1,6 @@
 //! What a run does once middleware lets it: a chain of handlers, a raw handler, or a closure.
 
-use std::{panic::AssertUnwindSafe, sync::atomic::Ordering, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::atomic::Ordering, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
@@ -114,7 +114,7 @@ impl Chain {
                     .push(StepFailed { step: link.handler.name, error: Error::Cancelled.into() });
                 break;
             }
-            let outcome = AssertUnwindSafe(link.run(job)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(pin!(link.run(job))).catch_unwind().await;
             match outcome.unwrap_or_else(|panic| Err(JobError::from_panic(&*panic))) {
                 Ok(()) => job.0.ledger.lock().done.push(link.handler.name),
                 Err(error) => {

@@ -165,6 +165,14 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn payload<J: Job>(self) -> Result<J, JobError> {
+        if self.job.0.record.earlier.is_none() {
+            return Ok(self.job.body().decode(self.job.codecs())?);
+        }
+        self.collected()
+    }
+
+    #[cold]
+    fn collected<J: Job>(self) -> Result<J, JobError> {
         let mut calls = self.job.0.record.calls();
         let first: J = calls.next().unwrap_or(self.job.body()).decode(self.job.codecs())?;
         Ok(calls.try_fold(first, |all, call| {

@@ -28,8 +28,7 @@ pub(super) async fn hear(
         let Some(body) = event else { return };
         for plan in registry.broadcasts(body.name()) {
             let record = Record { body: body.clone(), ..Record::blank(JobId::new()) };
-            let outcome = match Contexts::unseal(body.head().contexts, &host.valir.config().codecs)
-            {
+            let outcome = match Contexts::unseal(&body.contexts(), &host.valir.config().codecs) {
                 Ok(contexts) => {
                     run_in_process(&JobContext::in_process(&host, record, contexts), plan).await
                 }

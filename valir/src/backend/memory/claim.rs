@@ -16,8 +16,8 @@ impl Store {
         self.recover();
         let queues: Vec<_> = self.wanted(want).collect();
         for &(queue, _) in &queues {
- self.promote(queue);
-}
+            self.promote(queue);
+        }
         let is_open =
             |&(queue, _): &(usize, _)| !self.queues[queue].paused && self.queues[queue].ready > 0;
         let open: Vec<_> = queues.into_iter().filter(is_open).collect();

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     backend::{
-        Claimed, Disposal, Exchanged, Lease, LeaseId, Names, Patience, Renewal, Settlement, Term,
-        Want, claim::CLAIM_BYTES,
+        Claimed, Exchanged, Lease, LeaseId, Names, Patience, Renewal, Settlement, Term, Want,
+        claim::CLAIM_BYTES,
     },
-    model::{Error, JobId, micros},
+    model::{Error, micros},
 };
 
 /// Wake-ups are hints, so an idle worker also claims this often.
@@ -118,9 +118,7 @@ impl Client {
         settlements: &[Settlement],
         want: Option<&Want>,
     ) {
-        let arguments = |settlement: &Settlement| {
-            4 + 6 * settlement.others.len() + 2 * settlement.outputs.len()
-        };
+        let arguments = |settlement: &Settlement| 5 + 2 * settlement.outputs.len();
         request.arg(self.result_ttl()).arg(micros(self.settings.lease));
         request.arg(settlements.iter().map(arguments).sum::<usize>());
         for settlement in settlements {
@@ -189,11 +187,12 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {
     request.arg(format::handle(&settlement.lease)).arg(format::write_entries(&settlement.done));
-    request.arg(settlement.others.len());
+    let (mut ids, mut orders) = (Vec::new(), Vec::new());
     for parting in &settlement.others {
-        write_disposal(request, parting.id, &parting.disposal);
-        request.arg(parting.ran().map(|ran| ran.as_micros().to_string()).unwrap_or_default());
+        ids.extend_from_slice(parting.id.as_bytes());
+        format::write_order(&mut orders, parting);
     }
+    request.arg(ids).arg(&orders).allow_time_for(orders.len());
     request.arg(settlement.outputs.len());
     let mut stored = Vec::new();
     for (id, output) in &settlement.outputs {
@@ -202,25 +201,4 @@ fn write_settlement(request: &mut Request, settlement: &Settlement) {
         stored.extend_from_slice(&output.bytes);
         request.id(*id).arg(&stored).allow_time_for(stored.len());
     }
-}
-
-/// A verb, the id, a value, the attempts used and the notes.
-fn write_disposal(request: &mut Request, id: JobId, disposal: &Disposal) {
-    match disposal {
-        Disposal::Done => request.arg("done").id(id).arg("").arg("").arg(""),
-        Disposal::Retry { delay, attempts, notes } => {
-            request.arg("retry").id(id).arg(micros(*delay)).arg(attempts).arg(notes.stored())
-        }
-        Disposal::Bury { attempts, notes } => {
-            request.arg("bury").id(id).arg("").arg(attempts).arg(notes.stored())
-        }
-        Disposal::HandBack { notes } => {
-            let notes = notes.as_ref().map(|notes| notes.stored());
-            request.arg("back").id(id).arg("").arg("").arg(notes.unwrap_or_default())
-        }
-        Disposal::Park { name } => request.arg("park").id(id).arg(name).arg("").arg(""),
-        Disposal::Adopt(rules) => {
-            request.arg("adopt").id(id).arg(format::write_rules(rules)).arg("").arg("")
-        }
-    };
 }

@@ -1,12 +1,12 @@
 //! The stored format. `lua/include/records.lua` is the other half.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    backend::LeaseId,
+    backend::{Disposal, LeaseId, Parting},
     model::{
         Block, Body, Crashes, Error, Hold, JobId, Record, Rules, Submission, Timestamp, WindowKind,
         micros,
@@ -71,9 +71,7 @@ pub(super) fn write_head(out: &mut Vec<u8>, job: &Submission) {
     if let Some(rules) = &job.rules {
         // Two times, attempts, crashes, suspicion and collected calls.
         out.put_bytes(0, 8 + 8 + 4 + 1 + 1 + 2);
-        let rules = write_rules(rules);
-        out.put_uint_le(rules.len() as u64, 4);
-        out.put_slice(&rules);
+        put_long(out, &write_rules(rules));
         // No notes.
         out.put_u32_le(0);
     }
@@ -119,6 +117,11 @@ pub(super) fn write_rules(rules: &Rules) -> Vec<u8> {
 /// For names, keys and packed bodies, all of which are limited to far less than 64 KiB.
 pub(super) fn put_short(out: &mut Vec<u8>, bytes: &[u8]) {
     out.put_uint_le(bytes.len() as u64, 2);
+    out.put_slice(bytes);
+}
+
+fn put_long(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.put_uint_le(bytes.len() as u64, 4);
     out.put_slice(bytes);
 }
 
@@ -216,7 +219,7 @@ fn has_gates(mut rules: &[u8]) -> Option<bool> {
 }
 
 fn damaged(id: JobId, stored: &[u8]) -> Record {
-    Record { body: Body::from_stored([&[0], stored].concat().into()), ..Record::blank(id) }
+    Record { body: Body::from_stored([&[0; 4], stored].concat().into()), ..Record::blank(id) }
 }
 
 #[expect(
@@ -236,6 +239,29 @@ fn short<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 fn long<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = rest.try_get_u32_le().ok()?;
     rest.split_off(..length.try_into().ok()?)
+}
+
+/// An ORDER of `lua/include/settle.lua`.
+#[expect(clippy::cast_precision_loss, reason = "these durations stay below 2^53 microseconds")]
+pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
+    let (verb, delay, attempts, notes, value) = match &parting.disposal {
+        Disposal::Done => (1, Duration::ZERO, 0, None, Vec::new()),
+        Disposal::Retry { delay, attempts, notes } => {
+            (2, *delay, *attempts, Some(notes), Vec::new())
+        }
+        Disposal::Bury { attempts, notes } => {
+            (3, Duration::ZERO, *attempts, Some(notes), Vec::new())
+        }
+        Disposal::HandBack { notes } => (4, Duration::ZERO, 0, notes.as_ref(), Vec::new()),
+        Disposal::Park { name } => (5, Duration::ZERO, 0, None, name.clone().into()),
+        Disposal::Adopt(rules) => (6, Duration::ZERO, 0, None, write_rules(rules)),
+    };
+    out.put_u8(verb);
+    out.put_f64_le(parting.ran().map_or(-1.0, |ran| ran.as_micros() as f64));
+    out.put_f64_le(micros(delay) as f64);
+    out.put_u32_le(attempts);
+    put_long(out, &notes.map(|notes| notes.stored()).unwrap_or_default());
+    put_long(out, &value);
 }
 
 /// How scripts name a lease.

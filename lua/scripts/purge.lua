@@ -59,4 +59,8 @@ end
 local left = purge_held() or purge_scheduled() or purge_ready()
 made_room()
 commit()
+if not left then
+  -- No worker may ever come to take it, as after `unsubscribe`.
+  call('DEL', prefix .. 'wake:' .. queue)
+end
 return with_receipt(encode('<I4B', purged, left and 1 or 0))

@@ -18,6 +18,7 @@ mod pace;
 mod signals;
 mod slot;
 mod solitude;
+mod subscriptions;
 mod supply;
 mod trip;
 

@@ -75,8 +75,8 @@ pub(crate) struct Claimed {
     /// Names that are set aside and were not asked for, each with its queue.
     pub parked: Vec<(Arc<str>, String)>,
     pub roster_version: u64,
-    /// See [`Subscribers::version`](super::Subscribers::version).
-    pub topics_version: u64,
+    /// See [`Subscribers::epoch`](super::Subscribers::epoch).
+    pub topics_epoch: u64,
 }
 
 #[derive(Debug, Default)]

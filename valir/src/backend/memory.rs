@@ -176,7 +176,7 @@ impl Backend for Memory {
                 store.topics_version += 1;
             }
             let all = store.topics.get(topic).cloned().unwrap_or_default();
-            Subscribers { version: store.topics_version, all }
+            Subscribers { version: store.topics_version, epoch: 0, all }
         })
         .await
     }

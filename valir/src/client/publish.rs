@@ -136,7 +136,8 @@ impl Outgoing<'_> {
                 priority: 0,
                 due: Due::Now,
                 tracked: false,
-                untyped: self.keys.is_none(),
+                // The handler may be keyed although the stored subscription is not, as in a deploy.
+                untyped: keys.is_none(),
                 max_len: None,
                 topics_version: Some(subscribers.version),
                 rules: rules.transpose()?.map(Box::new),

@@ -77,21 +77,25 @@ impl Valir {
     /// A program that still links its handler creates it again.
     pub async fn unsubscribe(&self, topic: &str, subscription: &str) -> Result<bool, Error> {
         check_names(topic, subscription)?;
-        let mut existed = false;
+        let mut removed = Vec::new();
         let remove = |all: &mut Vec<Subscription>| {
-            existed |= all.extract_if(.., |stored| stored.name == subscription).count() > 0;
+            removed.extend(all.extract_if(.., |stored| stored.name == subscription));
         };
         change(self.backend(), topic, remove).await?;
-        self.subscription(topic, subscription).purge().await?;
-        Ok(existed)
+        let aliases = removed.iter().flat_map(|it| &it.aliases).map(String::as_str);
+        for name in aliases.chain([subscription]) {
+            self.subscription(topic, name).purge().await?;
+        }
+        Ok(!removed.is_empty())
     }
 
     /// A worker's word on a subscription replaces what is stored, under its name or an alias.
+    /// Returns the [epoch](Subscribers::epoch) in which it was stored.
     pub(crate) async fn subscribe(
         &self,
         topic: &str,
         subscription: &Subscription,
-    ) -> Result<(), Error> {
+    ) -> Result<u64, Error> {
         check_names(topic, &subscription.name)?;
         let replace = |all: &mut Vec<Subscription>| {
             all.retain(|stored| stored == subscription || !stored.is_same_as(subscription));
@@ -99,7 +103,7 @@ impl Valir {
                 all.push(subscription.clone());
             }
         };
-        change(self.backend(), topic, replace).await.map(drop)
+        Ok(change(self.backend(), topic, replace).await?.epoch)
     }
 }
 

@@ -8,14 +8,13 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Worker, admission::Admission, board::Limits, broadcasts, closures::Closures,
     dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
-    trip::Courier,
+    subscriptions::Subscriptions, trip::Courier,
 };
 use crate::{
     client::Valir,
@@ -213,13 +212,12 @@ impl WorkerBuilder {
             aborting: CancellationToken::new(),
         });
         let (keeper, keeping) = Keeper::start(host.clone())?;
-        let subscriptions =
-            registry.subscribed.iter().map(|it| (it.topic.into(), it.subscription.clone()));
+        let subscriptions = Subscriptions::new(host.valir.clone());
         let courier = Arc::new(Courier {
             host: host.clone(),
             keeper,
             steps: registry.steps.clone(),
-            subscriptions: Mutex::new(subscriptions.collect()),
+            subscriptions: subscriptions.clone(),
         });
         let closures = Closures::new(host.clone(), self.limits.concurrency);
         let events = if registry.hears_broadcasts() {
@@ -227,7 +225,9 @@ impl WorkerBuilder {
         } else {
             None
         };
-        courier.subscribe().await?;
+        for linked in &registry.subscribed {
+            subscriptions.add(linked.topic, linked.subscription.clone()).await?;
+        }
         let admission = Admission::new(registry.clone(), courier.declare().await?);
         let floor = Floor::new(self.limits);
         let mut dispatcher = Dispatcher::new(floor.clone(), courier.clone(), admission);
@@ -240,6 +240,11 @@ impl WorkerBuilder {
         }
         if let Some(events) = events {
             closures.track(broadcasts::hear(host.clone(), registry.clone(), events));
+            if registry.queues.is_empty() && host.valir.backend().is_durable() {
+                tokio::spawn(
+                    host.stopping.clone().run_until_cancelled_owned(subscriptions.watch()),
+                );
+            }
         }
 
         let (stop, (report, reported)) = (CancellationToken::new(), watch::channel(None));

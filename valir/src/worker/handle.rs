@@ -112,14 +112,13 @@ impl Worker {
         if self.stop.is_cancelled() {
             return Err(Error::Stopped);
         }
-        if Linked::subscriptions(topic).iter().any(|linked| linked.name == subscription) {
+        let subscription = Subscription { name: subscription.into(), ..Subscription::default() };
+        if Linked::subscriptions(topic).iter().any(|linked| linked.is_same_as(&subscription)) {
             return Err(Error::Invalid(format!(
                 "{queue:?} belongs to an `#[event_handler]`; choose another name"
             )));
         }
-        let subscription = Subscription { name: subscription.into(), ..Subscription::default() };
-        self.host.valir.subscribe(topic, &subscription).await?;
-        self.courier.subscriptions.lock().push((topic.into(), subscription));
+        self.courier.subscriptions.add(topic, subscription).await?;
 
         let topic = topic.to_owned();
         let call = move |job: &JobContext| {

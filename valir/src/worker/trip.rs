@@ -2,16 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
 
-use super::{keeper::Keeper, ledger::Posting};
+use super::{keeper::Keeper, ledger::Posting, subscriptions::Subscriptions};
 use crate::{
     backend::{Backend, Checkpoint, Claimed, Patience, Roster, Steps, Term, Want},
-    model::{Error, JobId, Record, Subscription},
+    model::{Error, JobId, Record},
     run::{Holding, Host},
 };
 
@@ -22,8 +21,7 @@ pub(super) struct Courier {
     pub host: Arc<Host>,
     pub keeper: Arc<Keeper>,
     pub steps: Steps,
-    /// With their topics.
-    pub subscriptions: Mutex<Vec<(String, Subscription)>>,
+    pub subscriptions: Arc<Subscriptions>,
 }
 
 /// What a claim brought, with its leases already in the keeper's care.
@@ -95,15 +93,6 @@ impl Courier {
         Ok(roster)
     }
 
-    /// Stores the worker's subscriptions.
-    pub async fn subscribe(&self) -> Result<(), Error> {
-        let subscriptions = self.subscriptions.lock().clone();
-        for (topic, subscription) in &subscriptions {
-            self.host.valir.subscribe(topic, subscription).await?;
-        }
-        Ok(())
-    }
-
     pub fn lease(&self) -> Duration {
         self.host.valir.config().store.lease
     }
@@ -141,9 +130,8 @@ impl Courier {
             (holding, lease.records)
         };
         let leases = claimed.leases.drain(..).map(hold).collect();
-        if claimed.topics_version == 0 {
-            // If this worker has subscriptions, Redis has restarted without its data.
-            self.insist(|| self.subscribe()).await?;
+        if !self.subscriptions.are_of(claimed.topics_epoch) {
+            self.insist(|| self.subscriptions.restore()).await?;
         }
         let mut roster = None;
         if claimed.roster_version != order.roster_version {

@@ -34,7 +34,6 @@ impl Store {
                 claimed.leases.push(Lease { id, records });
             }
         }
-        claimed.topics_version = self.topics_version;
         claimed.next_due = self.next_upkeep(want).map(|time| time.since(self.now));
         claimed
     }

@@ -25,9 +25,10 @@ impl Client {
         if let Some(wanted) = wanted {
             request.arg(wanted.version).arg(format::write_list(&wanted.all));
         }
-        let [version, all] = tuple(self.read(request).await?)?;
+        let [version, epoch, all] = tuple(self.read(request).await?)?;
         Ok(Subscribers {
             version: reply(version)?,
+            epoch: reply(epoch)?,
             all: format::read_list(&bytes(all)?).ok_or_else(garbled)?,
         })
     }

@@ -177,12 +177,12 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
     let more = summary.try_get_u8().ok()? == 1;
     let next_due = summary.try_get_i64_le().ok()?.try_into().ok().map(Duration::from_micros);
     let roster_version = summary.try_get_u64_le().ok()?;
-    let topics_version = summary.try_get_u64_le().ok()?;
+    let topics_epoch = summary.try_get_u64_le().ok()?;
     let missing = summary.try_get_u32_le().ok()?;
     if missing > 0 {
         tracing::error!(missing, "skipped jobs whose records something else deleted from Redis");
     }
-    Some(Claimed { more, next_due, roster_version, topics_version, ..Claimed::default() })
+    Some(Claimed { more, next_due, roster_version, topics_epoch, ..Claimed::default() })
 }
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {

@@ -2,9 +2,14 @@
 
 local MOST_CALLS, MOST_COLLECTED_BYTES = 1000, 4 * 2 ^ 20
 
+-- A raw call that brings its own window cannot know that its type collects.
+local function collects(job)
+  return job.window and job.window.collect or has(job.flags, COLLECTED)
+end
+
 -- Makes `into` stand for `job` too. `later`, which is one of the two, gives the body.
 local function merge(job, into, later)
-  if job.window and job.window.collect then
+  if collects(job) or collects(into) then
     local size = collect(later == job and into or job, later, into)
     into.attempts = math.max(into.attempts, job.attempts)
     set_flag(into, SEALED, into.calls + 1 >= MOST_CALLS or size >= MOST_COLLECTED_BYTES)
@@ -43,6 +48,8 @@ end
 -- A full collection takes no more calls, and runs as soon as it may.
 local function seal(job)
   close_slot(job)
+  -- Under a name that no call merges into, a flush still finds it.
+  set(PENDING, job.slot .. job.id, job.id)
   if not get(held_key(job.queue), job.id) then
     flush()
     unschedule(job)

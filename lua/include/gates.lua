@@ -19,6 +19,8 @@ end
 local function close_slot(job)
   if job.slot and get(slots_of(job), job.slot) == job.id then
     set(slots_of(job), job.slot, false)
+  elseif has(job.flags, SEALED) then
+    set(PENDING, job.slot .. job.id, false)
   end
 end
 

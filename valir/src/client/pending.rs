@@ -11,9 +11,6 @@ use crate::{
     model::{Body, Codecs, Contexts, Error, Job, JobId, JobStatus, Key, window_key},
 };
 
-/// Handlers that keep making new calls must not keep a flush going.
-const MOST_ROUNDS: usize = 100;
-
 /// The namespace's pending debounced and throttled calls.
 ///
 /// A call is pending until its time comes and no run of its key is under way. After that it is an
@@ -43,6 +40,9 @@ impl Valir {
 }
 
 impl Pending {
+    /// Handlers that keep making new calls must not keep a flush going.
+    pub(crate) const MOST_ROUNDS: usize = 100;
+
     /// Makes a request to cancel what is pending under `key`, for the `isolate` contexts in scope.
     ///
     /// It answers with the calls, oldest first: all of them with `collect`, else the last alone.
@@ -61,7 +61,7 @@ impl Pending {
     ///
     /// A retry keeps its backoff, and is not waited for.
     pub async fn flush(&self) -> Result<(), Error> {
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..Self::MOST_ROUNDS {
             let flushed = self.sweep(Sweep::Flush(&[])).await?;
             if flushed.is_empty() {
                 break;

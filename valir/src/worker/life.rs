@@ -15,6 +15,7 @@ use super::{
     trip::Courier,
 };
 use crate::{
+    client::Pending,
     model::Error,
     run::{Host, Started},
 };
@@ -147,9 +148,12 @@ impl Life {
         let (queues, pending) =
             (dispatcher.queues().cloned().collect::<Vec<_>>(), self.host.valir.pending());
         let mut flushed = HashSet::new();
-        while !queues.is_empty() {
+        for round in (0..).take_while(|_| !queues.is_empty()) {
             dispatcher.look_again();
             dispatcher.work_until(Dispatcher::is_drained).await?;
+            if round == Pending::MOST_ROUNDS {
+                break;
+            }
             let before = flushed.len();
             // If the store is away, the calls stay pending there.
             flushed.extend(pending.release(&queues).await.unwrap_or_default());

@@ -62,7 +62,10 @@ impl Store {
     }
 
     fn merge(&mut self, job: Job, into: &mut Job, later: Later) {
-        let collects = job.window().is_some_and(|window| window.collect);
+        // A raw call that brings its own window cannot know that its type collects.
+        let collects = [&job, &*into].iter().any(|job| {
+            job.window().is_some_and(|window| window.collect) || job.record.earlier.is_some()
+        });
         let (Job { mut record, keys, .. }, own) = (job, &mut into.record);
         own.tracked |= record.tracked;
         if later == Later::Newcomer {
@@ -109,8 +112,9 @@ impl Store {
     pub fn reschedule(&mut self, mut job: Job, due: Option<Timestamp>) {
         let sealed = job.keys.as_ref().is_some_and(|keys| keys.sealed);
         let due = if sealed { Some(self.now) } else { due };
-        if sealed {
+        if let Some(slot) = job.sealed_slot() {
             self.close_slot(&job);
+            self.slots.insert(slot, job.record.id);
         }
         match (due, job.place) {
             (Some(due), Place::Scheduled) => {

@@ -277,6 +277,8 @@ impl Store {
         if let Some(slot) = job.slot().filter(|slot| self.slots.get(*slot) == Some(&job.record.id))
         {
             self.slots.remove(slot);
+        } else if let Some(slot) = job.sealed_slot() {
+            self.slots.remove(&slot);
         }
     }
 
@@ -304,6 +306,12 @@ impl Job {
 
     pub fn window(&self) -> Option<Window> {
         self.keys.as_ref()?.window
+    }
+
+    /// Where a flush finds a full collection, and no call merges into it.
+    pub fn sealed_slot(&self) -> Option<Key> {
+        let keys = self.keys.as_ref().filter(|keys| keys.sealed)?;
+        Some(format!("{}{}", keys.slot.as_ref()?, self.record.id))
     }
 
     pub fn slot(&self) -> Option<&Key> {

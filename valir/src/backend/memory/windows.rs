@@ -71,13 +71,16 @@ impl Store {
             .values()
             .filter_map(|id| self.jobs.get(id))
             .filter(|job| job.window().is_some());
-        let swept: Vec<_> = pending
+        let mut swept: Vec<_> = pending
             .filter(chosen)
             .filter_map(|job| Some((job.record.id, job.slot()?.clone())))
             .collect();
+        // Full collections of one key must run oldest first.
+        swept.sort_unstable();
         for (id, key) in &swept {
             if matches!(sweep, Sweep::Clear) {
-                self.take_pending(key, AfterCancel::CloseWindow);
+                self.windows.remove(key);
+                self.drop_waiting(*id);
             } else if let Some(mut job) = self.jobs.remove(id) {
                 job.keys.get_or_insert_default().flushed = true;
                 self.reschedule(job, Some(self.now));

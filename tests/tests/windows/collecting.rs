@@ -1,5 +1,8 @@
 //! `collect`: a run gets the elements of every call.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
 use valir::{JobContext, JobResult, debounce};
 use valir_tests::{Store, on_both_backends};
 
@@ -58,7 +61,7 @@ async fn full_collections_wait_for_a_run_of_their_key_and_keep_their_order(store
 }
 
 /// One call that leads, two full collections, and one more call.
-pub async fn overfill_a_throttle(bench: &Bench, interval: std::time::Duration) -> [String; 4] {
+pub async fn overfill_a_throttle(bench: &Bench, interval: Duration) -> [String; 4] {
     let call = |id| Form::LeadingThrottle.on(bench.valir.enqueue(adding(id)), interval, 0);
     bench.runs.hold();
     bench.valir.enqueue_batch((0..2002).map(call)).await.unwrap();
@@ -67,7 +70,7 @@ pub async fn overfill_a_throttle(bench: &Bench, interval: std::time::Duration) -
 }
 
 async fn a_full_collection_still_waits_for_its_throttle(store: &Store) {
-    let (bench, origin) = (Bench::working(store).await, tokio::time::Instant::now());
+    let (bench, origin) = (Bench::working(store).await, Instant::now());
     let expected = overfill_a_throttle(&bench, ms(300)).await;
     bench.runs.reach(4).await;
     assert!(bench.runs.seen() == expected, "the runs are out of order");

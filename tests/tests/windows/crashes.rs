@@ -23,7 +23,7 @@ fn by_key(entries: Vec<Entry>) -> BTreeMap<Key, Vec<Entry>> {
 fn check(key: Key, entries: &[Entry]) {
     let calls = |step| {
         let of_step = entries.iter().filter(|entry| entry.step == step);
-        Vec::from_iter(of_step.flat_map(|entry| entry.calls.clone()))
+        of_step.flat_map(|entry| entry.calls.clone()).collect::<Vec<_>>()
     };
     let (made, ran) = (calls(Step::Called), calls(Step::Finished));
     if key == Key::Collected {

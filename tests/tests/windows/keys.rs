@@ -41,7 +41,7 @@ async fn each_key_and_each_job_type_has_its_own_window(store: &Store) {
     let bench = Bench::working(store).await;
     let calls = [(0, "A"), (1, "B"), (0, "C")].map(|(key, text)| Save { key, text: text.into() });
     let stored = bench.valir.enqueue_batch(calls).await.unwrap();
-    assert_eq!(Vec::from_iter(stored.iter().map(|it| it.is_duplicate)), [false, false, true]);
+    assert_eq!(stored.iter().map(|it| it.is_duplicate).collect::<Vec<_>>(), [false, false, true]);
     assert_eq!(stored[0].id, stored[2].id);
     bench.call(adding(1)).await;
     assert_eq!(bench.flushed_sorted().await, ["B", "C", "[1]"]);
@@ -130,7 +130,7 @@ async fn racing_calls_make_one_job(store: &Store) {
     let [run] = &bench.flushed().await[..] else { panic!("there was not just one run") };
     let mut ids: Vec<u32> = serde_json::from_str(run).unwrap();
     ids.sort_unstable();
-    assert_eq!(ids, Vec::from_iter(0..100));
+    assert_eq!(ids, (0..100).collect::<Vec<_>>());
 }
 
 async fn a_full_queue_still_takes_a_call_that_merges(store: &Store) {
@@ -158,5 +158,5 @@ async fn a_lost_reply_neither_repeats_a_call_nor_loses_what_was_cancelled() {
     proxy.lose(Reply::Holding("[2]"), Network::Healthy);
     let calls = soon(bench.valir.pending().cancel::<Gather>(0)).await.unwrap();
     proxy.has_lost().await;
-    assert_eq!(Vec::from_iter(calls.into_iter().flat_map(|call| call.ids)), [1, 2]);
+    assert_eq!(calls.into_iter().flat_map(|call| call.ids).collect::<Vec<_>>(), [1, 2]);
 }

@@ -1,6 +1,9 @@
 //! Random calls in virtual time, against a model of one key that knows nothing of queues or gates.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use fastrand::Rng;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -127,7 +130,7 @@ fn random_calls(rng: &mut Rng) -> Vec<Call> {
 async fn random_calls_run_exactly_as_the_model_says() {
     for seed in 0..200 {
         let (mut rng, valir) = (Rng::with_seed(seed), Valir::in_memory());
-        let spans = std::sync::Arc::new(Spans::default());
+        let spans = Arc::new(Spans::default());
         let start = || valir.worker().queues(["model"]).shared_state(spans.clone()).start();
         let workers = [start().await.unwrap(), start().await.unwrap()];
         let (rule, calls) = (Rule::random(&mut rng), random_calls(&mut rng));

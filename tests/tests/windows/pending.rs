@@ -40,7 +40,7 @@ async fn cancel_returns_the_last_call_and_leaves_other_keys(store: &Store) {
     let bench = Bench::working(store).await;
     let handles = bench.valir.enqueue_batch([saying("A"), saying("B"), under(1)]).track().await;
     let cancel = async || bench.valir.pending().cancel::<Save>(0).await.unwrap();
-    assert_eq!(Vec::from_iter(cancel().await.into_iter().map(|call| call.text)), ["B"]);
+    assert_eq!(cancel().await.into_iter().map(|call| call.text).collect::<Vec<_>>(), ["B"]);
     assert!(cancel().await.is_empty());
     assert!(matches!(handles.unwrap()[0].result().await, Err(Error::Cancelled)));
     assert_eq!(bench.flushed().await, ["1"]);
@@ -48,7 +48,7 @@ async fn cancel_returns_the_last_call_and_leaves_other_keys(store: &Store) {
 
 async fn cancel_returns_every_collected_call_oldest_first(store: &Store) {
     let bench = Bench::working(store).await;
-    let made = [vec![1, 2], Vec::from_iter(0..50_000), vec![], Vec::from_iter(0..60_000)];
+    let made = [vec![1, 2], (0..50_000).collect(), vec![], (0..60_000).collect()];
     bench.valir.enqueue_batch(made.clone().map(|ids| Gather { key: 0, ids })).await.unwrap();
     let calls = bench.valir.pending().cancel::<Gather>(0).await.unwrap();
     assert!(calls.into_iter().map(|call| call.ids).eq(made));

@@ -130,7 +130,7 @@ async fn a_throttled_retry_keeps_its_distance_too() {
     Form::LeadingThrottle.on(request, ms(100), 0).await.unwrap();
     sleep(HOUR).await;
     assert_eq!(
-        Vec::from_iter(bench.runs.all().iter().map(|run| run.start - origin)),
+        bench.runs.all().iter().map(|run| run.start - origin).collect::<Vec<_>>(),
         [0, 100].map(ms)
     );
 }

@@ -5,7 +5,10 @@
 -- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
 local function held_key(queue)
-  return prefix .. 'held:' .. queue
+  if queue ~= last_held_queue then
+    last_held_queue, last_held_key = queue, prefix .. 'held:' .. queue
+  end
+  return last_held_key
 end
 
 local function line_key(gate)

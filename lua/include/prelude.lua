@@ -14,11 +14,11 @@ local ipairs, pairs, pcall, tonumber, unpack = ipairs, pairs, pcall, tonumber, u
 local FORMAT = 1
 
 local prefix, RECORDS, META, PERMITS, SLOTS, PENDING, DEADLINES, CANCELLED_RUNS
-local arguments, taken, clock, loaded_meta
+local arguments, taken, clock, loaded_meta, last_held_queue, last_held_key
 local hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
 
 local function begin(keys, values)
-  arguments, taken, clock, loaded_meta = values, 0, nil, nil
+  arguments, taken, clock, loaded_meta, last_held_queue = values, 0, nil, nil, nil
   if next(hashes) or next(appends) or next(counts) or hints[1] or returning[1] then
     hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
   end

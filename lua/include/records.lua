@@ -15,7 +15,7 @@ local function set_flag(job, flag, on)
   end
 end
 
-local NO_GATES = {}
+local WHOLE_HEAD, NO_GATES = HEAD .. sub(EXTENSION, 2), {}
 
 local function read_rules(job)
   local rules, at = job.rules, 1
@@ -70,14 +70,14 @@ end
 
 -- Lua hashes every string that it makes, so the body is cut out only when it is needed.
 local function body_of(job)
-  return sub(job.record, job.body_at)
+  return job.body_at == 1 and job.record or sub(job.record, job.body_at)
 end
 
 local function save(job)
   set_flag(job, EXTENDED, true)
   set(RECORDS, job.id,
-    encode(HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue)
-    .. encode(EXTENSION, job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
+    encode(WHOLE_HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue,
+      job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
       #job.rules, job.rules, #job.notes, job.notes)
     .. body_of(job))
 end

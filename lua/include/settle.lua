@@ -95,7 +95,14 @@ function disposals.crashed(job, order)
 end
 
 local function dispose(id, queue, kept, order, cancelled, result_ttl)
-  local job = load(id, queue)
+  local job
+  if order.verb == 'done' and order.value ~= '' then
+    -- Its worker sent its rules back, which is all that ending it takes.
+    job = { id = id, flags = 0, rules = order.value, gates = NO_GATES }
+    read_rules(job)
+  else
+    job = load(id, queue)
+  end
   if not job then
     return
   end
@@ -121,11 +128,10 @@ end
 local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt' }, '<BddI4I4c0I4c0'
 
 -- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
--- a retry, the attempts used, the notes, and a name to park it under or rules to adopt.
+-- a retry, the attempts used, the notes, and a name to park it under or rules.
 local function follow(handle, ids, orders, is_held, result_ttl)
   local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
   local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''
-  preload(RECORDS, ids)
   for _, id in ipairs(ids) do
     local verb
     verb, order.ran, order.delay, order.attempts, order.notes, order.value, at = decode(ORDER, orders, at)

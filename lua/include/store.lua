@@ -25,8 +25,27 @@ local function has_room(queue, max_len, lengths)
   return length < max_len
 end
 
+local NEW_JOB = '<c16dddHbHc0I4c0'
+
+-- Reads a NEW_JOB: its id, a delay, a time before which it must not run, its queue's `max_len` or
+-- -1, its flags, priority, queue and rules. Its body is the next argument.
+local function read_job(head)
+  local id, delay, earliest, max_len, flags, priority, queue, rules = decode(NEW_JOB, head)
+  local job = {
+    id = id, enqueued = now(), flags = flags, priority = priority, queue = queue,
+    due = math.max(now() + delay, earliest), attempts = 0, crashes = 0, suspicion = 0, rules = rules,
+    notes = '', opened = 0, calls = 0, record = take(), body_at = 1, gates = NO_GATES,
+  }
+  if rules ~= '' then
+    read_rules(job)
+  end
+  return job, max_len
+end
+
+-- Takes the job's idempotency key, or returns the id of the job that has it.
 local function first_with_key(job)
-  local id = job.keys and call('GET', job.keys[1].key)
+  local once = job.keys[1]
+  local id = call('SET', once.key, job.id, 'NX', 'GET', 'PX', math.ceil(once.window / 1000))
   local first = id and has(job.flags, TRACKED) and load(id)
   if first then
     set_flag(first, TRACKED, true)
@@ -36,25 +55,19 @@ local function first_with_key(job)
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.
-local function store_job(stamp, lengths)
-  local job = parse(take(), stamp .. take())
-  job.due = math.max(now() + take_number(), take_number())
-  local max_len = take_number()
-  local instead = first_with_key(job)
+local function store_job(head, lengths)
+  local job, max_len = read_job(head)
+  local instead = job.keys and first_with_key(job)
   if not instead and max_len >= 0 and not waiting_in_slot(job) and not has_room(job.queue, max_len, lengths) then
     instead = FULL
     call('HSET', META, 'full', '1')
-  end
-  if instead then
-    call('DEL', body_key(job.id))
-  else
     if job.keys then
-      call('SET', job.keys[1].key, job.id, 'PX', math.ceil(job.keys[1].window / 1000))
+      call('DEL', job.keys[1].key)
     end
-    if has(job.flags, LARGE) then
-      call('PERSIST', body_key(job.id))
-    end
-    instead = admit(job)
   end
+  if has(job.flags, LARGE) then
+    call(instead and 'DEL' or 'PERSIST', body_key(job.id))
+  end
+  instead = instead or admit(job)
   return instead and job.id .. instead or nil
 end

@@ -10,16 +10,6 @@ local function hash(key)
   return found
 end
 
--- Reads many fields with one command, for the `get`s that follow.
-local function preload(key, fields)
-  local values = hash(key).values
-  for index, value in ipairs(fields[1] and call('HMGET', key, unpack(fields)) or {}) do
-    if values[fields[index]] == nil then
-      values[fields[index]] = value
-    end
-  end
-end
-
 local function get(key, field)
   local values = (hashes[key] or hash(key)).values
   if values[field] == nil then

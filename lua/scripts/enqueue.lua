@@ -4,11 +4,10 @@
 --      a count, and the ids of that many jobs with large bodies; then any number of
 --        "run", a queue, a priority, how many more jobs than entries it has, a count, and that
 --               many pairs of an entry and its record: plain jobs, which need no decision;
---        "job", an id, its record, a delay, a time before which it must not run, and its queue's
---               `max_len` or -1.
+--        what `read_job` reads: any other job.
 --      Records lack their stamp (the format and the time). Large bodies are already in their
 --      keys, with a TTL.
--- Out: for each "job" that was not stored under its own id: that id, and the id of the job that
+-- Out: for each job that was not stored under its own id: that id, and the id of the job that
 --      it duplicates, or zeros if its queue was full. Nil, and nothing is stored, if the topics
 --      have changed.
 
@@ -31,10 +30,11 @@ end
 
 local stamp, lengths, refused = encode('<Bd', FORMAT, now()), {}, {}
 while more_arguments() do
-  if take() == 'run' then
+  local head = take()
+  if head == 'run' then
     store_run(stamp)
   else
-    refused[#refused + 1] = store_job(stamp, lengths)
+    refused[#refused + 1] = store_job(head, lengths)
   end
 end
 commit()

@@ -12,6 +12,7 @@ mod library;
 mod link;
 mod listener;
 mod options;
+mod overtaken;
 mod request;
 mod server;
 

@@ -32,7 +32,7 @@ impl Parting {
     pub fn ran(&self) -> Option<Duration> {
         let ended = matches!(
             self.disposal,
-            Disposal::Done | Disposal::Retry { .. } | Disposal::Bury { .. }
+            Disposal::Done { .. } | Disposal::Retry { .. } | Disposal::Bury { .. }
         );
         ended.then(|| self.started.map(|start| start.elapsed()).unwrap_or_default())
     }
@@ -42,7 +42,7 @@ impl Parting {
 #[derive(Debug)]
 pub(crate) enum Disposal {
     /// It succeeded.
-    Done,
+    Done { memo: Option<Box<[u8]>> },
     /// It runs again after `delay`.
     Retry { delay: Duration, attempts: u32, notes: Box<Notes> },
     /// It goes to the dead letters.
@@ -103,7 +103,7 @@ impl Fate {
 
     /// `output` is asked for only if the job is tracked.
     pub fn success(record: &Record, output: impl FnOnce() -> Output) -> Self {
-        let disposal = (!record.simple).then_some(Disposal::Done);
+        let disposal = (!record.simple).then(|| Disposal::Done { memo: record.memo.clone() });
         Self { id: record.id, disposal, output: record.tracked.then(output), started: None }
     }
 

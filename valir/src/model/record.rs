@@ -18,6 +18,8 @@ pub(crate) struct Record {
     pub untyped: bool,
     /// Whether ending it takes nothing but deleting it.
     pub simple: bool,
+    /// What the backend wants back if it succeeds, so as not to read the record again.
+    pub memo: Option<Box<[u8]>>,
     /// Attempts used so far.
     pub attempts: u32,
     pub crashes: Crashes,
@@ -41,6 +43,7 @@ impl Record {
             tracked: false,
             untyped: false,
             simple: false,
+            memo: None,
             attempts: 0,
             crashes: Crashes::default(),
             enqueued_at: Timestamp::default(),

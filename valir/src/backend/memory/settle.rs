@@ -33,7 +33,7 @@ impl Store {
                     self.note_run(&mut job, ran);
                 }
                 match parting.disposal {
-                    Disposal::Done => self.remove(&mut job),
+                    Disposal::Done { .. } => self.remove(&mut job),
                     _ if lease.cancelled.contains(&parting.id) => self.cancel(job),
                     _ => returning.extend(self.dispose(job, &parting.disposal)),
                 }
@@ -106,7 +106,7 @@ impl Store {
             keys.parked_as = None;
         }
         match disposal {
-            Disposal::Done => self.remove(&mut job),
+            Disposal::Done { .. } => self.remove(&mut job),
             Disposal::Retry { delay, .. } => {
                 job.record.due = self.now + *delay;
                 // Its permit must not admit the newer call before the two have merged.

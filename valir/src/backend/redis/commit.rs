@@ -16,6 +16,10 @@ use crate::{
 /// A group gives up together, so its calls must have arrived at about the same time.
 const GROUP_SPAN: Duration = Duration::from_millis(250);
 
+/// From this many waiting calls on, two groups are in flight, so that Redis stores one while the
+/// callers of the other make their next calls.
+const FEWEST_SHARED: usize = 32;
+
 type Admitted = Result<Vec<Admission>, Error>;
 
 #[derive(Default)]
@@ -25,8 +29,10 @@ pub(super) struct GroupCommit(Mutex<State>);
 struct State {
     /// A caller is sending for itself. Nobody waits for it, since it may never be polled again.
     lone: bool,
-    /// A task is sending groups until `waiting` is empty.
-    flushing: bool,
+    /// Tasks that send groups until `waiting` is empty.
+    flushers: usize,
+    /// The calls in their groups.
+    in_flight: usize,
     waiting: VecDeque<Call>,
 }
 
@@ -40,19 +46,22 @@ pub(super) async fn submit(client: &Arc<Client>, jobs: Vec<Submission>) -> Admit
     let arrived = Instant::now();
     let joined = {
         let mut state = client.commit.0.lock();
-        if state.lone || state.flushing {
+        if state.lone || state.flushers > 0 {
             let (reply, replied) = oneshot::channel();
             state.waiting.push_back(Call { jobs, arrived, reply });
-            Ok((replied, std::mem::replace(&mut state.flushing, true)))
+            let needs_flusher = state.flushers == 0
+                || (state.flushers == 1 && state.waiting.len() >= FEWEST_SHARED);
+            state.flushers += usize::from(needs_flusher);
+            Ok((replied, needs_flusher))
         } else {
             state.lone = true;
             Err(jobs)
         }
     };
     match joined {
-        Ok((replied, was_flushing)) => {
-            if !was_flushing {
-                tokio::spawn(Flusher { client: client.clone(), done: false }.run());
+        Ok((replied, needs_flusher)) => {
+            if needs_flusher {
+                tokio::spawn(Flusher { client: client.clone(), group: 0, done: false }.run());
             }
             let abandoned = |_| Err(client.link.unreachable("the runtime shut down".into(), true));
             replied.await.unwrap_or_else(abandoned)
@@ -76,6 +85,8 @@ impl Drop for Lone<'_> {
 
 struct Flusher {
     client: Arc<Client>,
+    /// The size of its group.
+    group: usize,
     done: bool,
 }
 
@@ -106,8 +117,10 @@ impl Flusher {
 
     fn next_group(&mut self) -> Option<Vec<Call>> {
         let mut state = self.client.commit.0.lock();
+        state.in_flight -= std::mem::take(&mut self.group);
         let Some(first) = state.waiting.front() else {
-            (state.flushing, self.done) = (false, true);
+            state.flushers -= 1;
+            self.done = true;
             return None;
         };
         let (latest, mut total) = (first.arrived + GROUP_SPAN, 0);
@@ -115,8 +128,11 @@ impl Flusher {
             total += call.jobs.iter().map(cost).sum::<usize>();
             total <= CHUNK_COST && call.arrived <= latest
         };
-        let size = state.waiting.iter().take_while(fits).count().max(1);
-        Some(state.waiting.drain(..size).collect())
+        let share =
+            (state.waiting.len() + state.in_flight).div_ceil(state.flushers).max(FEWEST_SHARED);
+        self.group = state.waiting.iter().take(share).take_while(fits).count().max(1);
+        state.in_flight += self.group;
+        Some(state.waiting.drain(..self.group).collect())
     }
 }
 
@@ -125,7 +141,8 @@ impl Drop for Flusher {
     fn drop(&mut self) {
         if !self.done {
             let mut state = self.client.commit.0.lock();
-            state.flushing = false;
+            state.flushers -= 1;
+            state.in_flight -= self.group;
             state.waiting.clear();
         }
     }

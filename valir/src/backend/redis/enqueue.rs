@@ -9,9 +9,10 @@ use super::{
     format::{self, LARGEST_PACK, PACK, PACK_BYTES},
     library,
     link::Deadline,
+    overtaken::Overtaken,
     request::{Request, bytes},
 };
-use crate::model::{Admission, Block, Due, Error, JobId, Submission, micros};
+use crate::model::{Admission, Block, Error, JobId, Submission};
 
 /// A large body that no script adopts disappears after this long.
 const STAGED_MS: u64 = 10 * 60 * 1000;
@@ -19,6 +20,19 @@ const FULL: JobId = JobId::from_bytes([0; 16]);
 
 impl Client {
     pub(super) async fn enqueue(
+        &self,
+        jobs: &[Submission],
+        deadline: Deadline,
+    ) -> Result<Vec<Admission>, Error> {
+        let Some(overtaken) = Overtaken::among(jobs) else {
+            return self.store_current(jobs, deadline).await;
+        };
+        let admissions = self.store_current(&overtaken.rest(jobs), deadline).await?;
+        Ok(overtaken.admissions(admissions))
+    }
+
+    /// Stores all but the events that rest on outdated topics.
+    async fn store_current(
         &self,
         jobs: &[Submission],
         deadline: Deadline,
@@ -37,7 +51,7 @@ impl Client {
         // Events rest on outdated topics. They share this call with jobs that must not suffer for it.
         let is_sent = |job: &Submission| job.topics_version.is_none_or(|own| Some(own) == version);
         let sent: Vec<_> = jobs.iter().filter(|job| is_sent(job)).cloned().collect();
-        let mut admissions = Box::pin(self.enqueue(&sent, deadline)).await?.into_iter();
+        let mut admissions = Box::pin(self.store_current(&sent, deadline)).await?.into_iter();
         let admission =
             |job| is_sent(job).then(|| admissions.next()).flatten().unwrap_or(Admission::Outdated);
         Ok(jobs.iter().map(admission).collect())
@@ -134,23 +148,16 @@ fn share_a_head(a: &Submission, b: &Submission) -> bool {
         && (a.tracked, a.untyped) == (b.tracked, b.untyped)
 }
 
-fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, record: &mut Vec<u8>) {
-    record.clear();
-    format::write_head(record, job);
-    if !format::is_large(job) {
+fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, head: &mut Vec<u8>) {
+    let body = if format::is_large(job) {
+        &[]
+    } else {
         *id = JobId::new();
-        record.extend_from_slice(job.body.stored());
-    }
-    let (delay, not_before) = match job.due {
-        Due::Now => (0, 0),
-        Due::After(delay) => (micros(delay), 0),
-        Due::At(time) => (0, time.0),
+        job.body.stored()
     };
-    request.arg("job").id(*id).arg(&record[..]).arg(delay).arg(not_before);
-    match job.max_len {
-        Some(max_len) => request.arg(max_len),
-        None => request.arg("-1"),
-    };
+    head.clear();
+    format::write_new_job(head, *id, job);
+    request.arg(&head[..]).arg(body);
 }
 
 /// Plain jobs with one head, in as few entries as the bounds of a pack allow.

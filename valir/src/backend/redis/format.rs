@@ -8,8 +8,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     backend::{Disposal, LeaseId, Parting},
     model::{
-        Block, Body, Crashes, Error, Hold, JobId, Record, Rules, Submission, Timestamp, WindowKind,
-        micros,
+        Block, Body, Crashes, Due, Error, Hold, JobId, Record, Rules, Submission, Timestamp,
+        WindowKind, micros,
     },
 };
 
@@ -57,24 +57,31 @@ pub(super) fn is_large(job: &Submission) -> bool {
     job.body.stored().len() > LARGE_BODY
 }
 
-/// A record up to its body, without the stamp that Lua puts in front.
+/// A plain job's record up to its body, without the stamp that Lua puts in front.
 pub(super) fn write_head(out: &mut Vec<u8>, job: &Submission) {
-    let flags = [
-        (job.rules.is_some(), EXTENDED),
-        (is_large(job), LARGE),
-        (job.tracked, TRACKED),
-        (job.untyped, UNTYPED),
-    ];
+    let flags = [(is_large(job), LARGE), (job.tracked, TRACKED), (job.untyped, UNTYPED)];
     out.put_u16_le(flags.iter().filter(|(on, _)| *on).map(|(_, flag)| flag).sum());
     out.put_i8(job.priority);
     put_short(out, job.queue.as_bytes());
-    if let Some(rules) = &job.rules {
-        // Two times, attempts, crashes, suspicion and collected calls.
-        out.put_bytes(0, 8 + 8 + 4 + 1 + 1 + 2);
-        put_long(out, &write_rules(rules));
-        // No notes.
-        out.put_u32_le(0);
-    }
+}
+
+/// A `NEW_JOB` of `lua/include/store.lua`.
+#[expect(
+    clippy::cast_precision_loss,
+    reason = "times stay below 2^53, and no queue gets that long"
+)]
+pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission) {
+    let (delay, earliest) = match job.due {
+        Due::Now => (0, 0),
+        Due::After(delay) => (micros(delay), 0),
+        Due::At(time) => (0, time.0),
+    };
+    out.put_slice(id.as_bytes());
+    out.put_f64_le(delay as f64);
+    out.put_f64_le(earliest as f64);
+    out.put_f64_le(job.max_len.map_or(-1.0, |max_len| max_len as f64));
+    write_head(out, job);
+    put_long(out, &job.rules.as_deref().map(write_rules).unwrap_or_default());
 }
 
 #[expect(clippy::cast_precision_loss, reason = "`micros` stays below 2^53")]
@@ -154,6 +161,7 @@ impl Records {
                     body,
                     notes: None,
                     earlier: None,
+                    memo: None,
                     ..head
                 });
             }
@@ -199,7 +207,11 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
         record.crashes =
             Crashes { total: rest.try_get_u8().ok()?, suspicion: rest.try_get_u8().ok()? };
         let _calls = rest.try_get_u16_le().ok()?;
-        record.simple &= !has_gates(long(rest)?)?;
+        let rules = long(rest)?;
+        if has_gates(rules)? {
+            record.simple = false;
+            record.memo = (flags & (LARGE | COLLECTED) == 0).then(|| rules.into());
+        }
         let notes = long(rest)?;
         if !notes.is_empty() {
             record.notes = Some(postcard::from_bytes(notes).ok()?);
@@ -245,7 +257,9 @@ fn long<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 #[expect(clippy::cast_precision_loss, reason = "these durations stay below 2^53 microseconds")]
 pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
     let (verb, delay, attempts, notes, value) = match &parting.disposal {
-        Disposal::Done => (1, Duration::ZERO, 0, None, Vec::new()),
+        Disposal::Done { memo } => {
+            (1, Duration::ZERO, 0, None, memo.as_deref().unwrap_or_default().into())
+        }
         Disposal::Retry { delay, attempts, notes } => {
             (2, *delay, *attempts, Some(notes), Vec::new())
         }

@@ -10,9 +10,14 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    cache = "docs/cache.md",
     chains = "docs/chains.md",
+    codecs = "docs/codecs.md",
     context = "docs/context.md",
     jobs = "docs/jobs.md",
     keys = "docs/keys.md",
+    locks = "docs/locks.md",
+    rate_limits = "docs/rate-limits.md",
+    resilience = "docs/resilience.md",
     workers = "docs/workers.md",
 }

@@ -25,7 +25,7 @@ macro_rules! includes {
 /// Each may use those before it.
 const INCLUDES: &str = includes! {
     "prelude" "lane" "writes" "meta" "records" "waiting" "windows" "gates" "withdraw" "admit" "store"
-    "endings" "leases" "locate" "pop" "settle" "upkeep" "claim"
+    "endings" "leases" "locate" "pop" "settle" "upkeep" "claim" "cache"
 };
 
 macro_rules! scripts {
@@ -66,6 +66,13 @@ scripts! {
     ENDING = "ending", READS;
     STATS = "stats", READS;
     DEAD = "dead", READS;
+
+    LOCK = "lock", WRITES;
+    LIMIT = "limit", WRITES;
+    CACHE_READ = "cache_read", WRITES;
+    CACHE_WRITE = "cache_write", GROWS;
+    CACHE_DROP = "cache_drop", WRITES;
+    CACHE_SWEEP = "cache_sweep", WRITES;
 }
 
 /// For `FUNCTION LOAD`. Its functions are called `<name>_<script>`.

@@ -4,8 +4,12 @@
 //! a few transitions atomic, and makes each call take effect once however often it is resent.
 
 pub(crate) mod background;
+#[cfg(feature = "cache")]
+pub(crate) mod cache;
 mod claim;
 mod hints;
+mod limiter;
+pub(crate) mod lock;
 pub(crate) mod memory;
 pub(crate) mod redis;
 mod settle;
@@ -27,7 +31,7 @@ use crate::model::{
 
 /// The storage of one namespace's queues.
 #[async_trait]
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: lock::Locks + limiter::Limiter + Send + Sync {
     /// Stores jobs in order. At most [`chunk_len`] of them, so that the store is not held long.
     async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error>;
 
@@ -105,6 +109,10 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The same store over connections of its own, for use on the [`background`] thread.
     fn detached(self: Arc<Self>) -> Arc<dyn Backend>;
+
+    /// A new way to the shared layer of the cache called `name`.
+    #[cfg(feature = "cache")]
+    fn cache(&self, name: &str) -> Arc<dyn cache::CacheStore>;
 
     /// Whether jobs outlive this process.
     fn is_durable(&self) -> bool;

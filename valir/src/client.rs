@@ -2,22 +2,33 @@
 
 mod batch;
 mod builder;
+#[cfg(feature = "cache")]
+mod cache;
+#[cfg(not(feature = "cache"))]
+mod cache_off;
 mod claim;
 mod draft;
 mod enqueue;
 mod job;
+mod limiter;
+mod lock;
 mod pending;
 mod publish;
 mod queue;
 mod submit;
 mod topics;
+mod turns;
 mod valir;
 
 pub use batch::{Batch, BatchItem, TrackedBatch};
 pub use builder::{Builder, WhenFull};
+#[cfg(feature = "cache")]
+pub use cache::{Cache, CacheBuilder};
 pub use claim::Claim;
 pub use enqueue::{Enqueue, TrackedEnqueue};
 pub use job::{JobHandle, JobRef};
+pub use limiter::RateLimiter;
+pub use lock::{Lock, LockGuard, LockGuards};
 pub use pending::{CancelPending, Pending};
 pub use publish::Publish;
 pub use queue::{DeadLetters, Queue};

@@ -31,6 +31,8 @@ mod run;
 
 mod client;
 
+mod policy;
+
 mod backend;
 
 mod model;
@@ -50,6 +52,16 @@ pub use crate::{
     },
     run::{JobContext, Middleware, Next, Scope},
     worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
+};
+
+#[cfg(feature = "cache")]
+pub use crate::client::{Cache, CacheBuilder};
+#[cfg(feature = "msgpack")]
+pub use crate::model::MessagePack;
+pub use crate::{
+    client::{Lock, LockGuard, LockGuards, RateLimiter},
+    model::Decision,
+    policy::{Attempts, CircuitBreaker, Policy, PolicyError},
 };
 
 /// What the macros' output refers to. It may change in any release.

@@ -4,6 +4,7 @@ mod body;
 mod codec;
 mod context;
 mod contexts;
+mod decision;
 mod error;
 mod event;
 mod id;
@@ -20,9 +21,12 @@ mod submission;
 mod time;
 mod window;
 
+#[cfg(feature = "msgpack")]
+pub use codec::MessagePack;
 pub use codec::{Codec, Json};
 pub use context::{Context, ContextSpec, ContextType, Keying};
 pub use contexts::{Contexts, scope, with_current_context};
+pub use decision::Decision;
 pub use error::{BoxError, Error};
 pub use event::{Event, EventEnvelope, EventId, EventSpec, Published, SubscriptionSpec};
 pub use id::JobId;

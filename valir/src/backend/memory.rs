@@ -1,10 +1,14 @@
 //! The memory backend: the same transitions as Redis's, under one lock, on tokio's clock.
 
 mod amend;
+#[cfg(feature = "cache")]
+mod cache;
 mod claim;
 mod clock;
 mod expiring;
 mod gates;
+mod limiter;
+mod lock;
 mod merge;
 mod queue;
 mod settle;
@@ -34,6 +38,10 @@ pub(crate) struct Memory {
     hints: Hints,
     /// Wakes every idle worker.
     work: Notify,
+    locks: Mutex<lock::Lines>,
+    windows: Mutex<limiter::Windows>,
+    #[cfg(feature = "cache")]
+    caches: cache::Caches,
     inboxes: Mutex<Vec<Inbox>>,
 }
 
@@ -44,6 +52,10 @@ impl Memory {
             clock: Clock::default(),
             hints: Hints::default(),
             work: Notify::new(),
+            locks: Mutex::default(),
+            windows: Mutex::new(limiter::Windows::new()),
+            #[cfg(feature = "cache")]
+            caches: cache::Caches::default(),
             inboxes: Mutex::default(),
         }
     }
@@ -203,6 +215,11 @@ impl Backend for Memory {
 
     fn detached(self: Arc<Self>) -> Arc<dyn Backend> {
         self
+    }
+
+    #[cfg(feature = "cache")]
+    fn cache(&self, name: &str) -> Arc<dyn super::cache::CacheStore> {
+        self.caches.lock().entry(name.into()).or_default().clone()
     }
 
     fn is_durable(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The Redis backend: each transition is one script of `valir-lua`.
 
+#[cfg(feature = "cache")]
+mod cache;
 mod commit;
 mod connection;
 mod enqueue;
@@ -9,12 +11,15 @@ mod format;
 mod inspect;
 mod lane;
 mod library;
+mod limiter;
 mod link;
 mod listener;
+mod lock;
 mod options;
 mod overtaken;
 mod request;
 mod server;
+mod spread;
 
 use std::{sync::Arc, time::Duration};
 
@@ -118,7 +123,16 @@ impl Client {
         deadline: Deadline,
         arguments: impl FnOnce(&mut Request),
     ) -> Result<Value, Error> {
-        let mut request = self.script(script);
+        self.send_once(self.script(script), deadline, arguments).await
+    }
+
+    /// Puts `request` on a lane, adds the arguments that follow the lane's, and sends it.
+    async fn send_once(
+        &self,
+        mut request: Request,
+        deadline: Deadline,
+        arguments: impl FnOnce(&mut Request),
+    ) -> Result<Value, Error> {
         let lane = self.lanes.take(&mut request);
         arguments(&mut request);
         let reply = self.link.send(&request, deadline).await?;
@@ -280,6 +294,11 @@ impl Backend for Redis {
     fn detached(self: Arc<Self>) -> Arc<dyn Backend> {
         let Client { server, settings, prefix, listener, .. } = &*self.0;
         Arc::new(Self::over(server.clone(), settings.clone(), prefix.clone(), listener.clone()))
+    }
+
+    #[cfg(feature = "cache")]
+    fn cache(&self, name: &str) -> Arc<dyn super::cache::CacheStore> {
+        Arc::new(cache::RedisCache::new(self.clone(), name))
     }
 
     fn is_durable(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::{
 
 /// Below this, a worker cannot renew a lease in time.
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
-const MEMORY_URL: &str = "memory://";
+pub(super) const MEMORY_URL: &str = "memory://";
 
 /// Sets up a [`Valir`].
 ///

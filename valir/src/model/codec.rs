@@ -2,6 +2,9 @@
 
 mod check;
 mod explain;
+#[cfg(feature = "msgpack")]
+mod msgpack;
+mod text;
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
@@ -10,6 +13,8 @@ use serde::{
     de::{DeserializeOwned, DeserializeSeed, Error as _},
 };
 
+#[cfg(feature = "msgpack")]
+pub use self::msgpack::MessagePack;
 use super::{BoxError, Error};
 
 /// A serialization format for payloads, contexts and results.
@@ -53,6 +58,36 @@ pub trait Codec: Send + Sync + 'static {
     fn decode<S, T>(&self, bytes: &[u8], seed: S) -> Result<T, BoxError>
     where
         S: for<'de> DeserializeSeed<'de, Value = T>;
+
+    /// Whether all that it writes is UTF-8. The default is that it is not.
+    fn is_text(&self) -> bool {
+        false
+    }
+
+    /// Serializes `value` as text: a text codec's own, or a binary codec's bytes in Base64.
+    ///
+    /// ```
+    /// use valir::{Codec, Json};
+    ///
+    /// assert_eq!(Json.to_text(&[1, 2])?, "[1,2]");
+    /// assert_eq!(Json.from_text::<Vec<u8>>("[1,2]")?, [1, 2]);
+    /// # Ok::<(), valir::Error>(())
+    /// ```
+    fn to_text<T: Serialize + ?Sized>(&self, value: &T) -> Result<String, Error>
+    where
+        Self: Sized,
+    {
+        text::write(self, value)
+    }
+
+    /// Reads what [`to_text`](Self::to_text) wrote.
+    #[expect(clippy::wrong_self_convention, reason = "it is the value that comes from text")]
+    fn from_text<T: DeserializeOwned>(&self, text: &str) -> Result<T, Error>
+    where
+        Self: Sized,
+    {
+        text::read(self, text)
+    }
 }
 
 /// The default codec.
@@ -62,6 +97,10 @@ pub struct Json;
 impl Codec for Json {
     fn name(&self) -> &'static str {
         "json"
+    }
+
+    fn is_text(&self) -> bool {
+        true
     }
 
     fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>, BoxError> {
@@ -87,6 +126,9 @@ pub(crate) enum Part<'a> {
     Result(&'a str),
     Progress(&'a str),
     Key(&'a str),
+    Text,
+    #[cfg(feature = "cache")]
+    Cached(&'a str),
 }
 
 impl fmt::Display for Part<'_> {
@@ -97,6 +139,9 @@ impl fmt::Display for Part<'_> {
             Self::Result(job) => write!(f, "the result of {job:?}"),
             Self::Progress(job) => write!(f, "the progress of {job:?}"),
             Self::Key(job) => write!(f, "the key of {job:?}"),
+            Self::Text => f.write_str("a value as text"),
+            #[cfg(feature = "cache")]
+            Self::Cached(cache) => write!(f, "a value of the cache {cache:?}"),
         }
     }
 }
@@ -104,6 +149,26 @@ impl fmt::Display for Part<'_> {
 impl Part<'_> {
     pub fn encode_error(self, cause: impl fmt::Display) -> Error {
         Error::Encode { what: self.to_string(), cause: cause.to_string() }
+    }
+
+    fn decode_error(self, cause: impl fmt::Display) -> Error {
+        Error::Decode { what: self.to_string(), cause: cause.to_string() }
+    }
+
+    fn decode<T: DeserializeOwned>(
+        self,
+        codec: &dyn ErasedCodec,
+        bytes: &[u8],
+    ) -> Result<T, Error> {
+        let mut value = None;
+        let read = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
+            value = Some(T::deserialize(deserializer)?);
+            Ok(())
+        };
+        if let Err(error) = codec.decode_erased(bytes, read) {
+            return Err(self.decode_error(explain::explain(codec, bytes, read, &error)));
+        }
+        value.ok_or_else(|| self.decode_error("the codec did not use its seed"))
     }
 
     /// Refuses a value that would not come back as it went in.
@@ -122,6 +187,7 @@ pub(crate) struct Codecs {
 
 /// JSON is stored under the empty name, which costs a record nothing.
 const JSON: &str = "";
+const MESSAGE_PACK: &str = "msgpack";
 
 impl Codecs {
     pub fn write_with(&mut self, codec: impl Codec) {
@@ -180,28 +246,24 @@ impl Codecs {
         codec: &str,
         bytes: &[u8],
     ) -> Result<T, Error> {
-        let mut value = None;
-        let read = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
-            value = Some(T::deserialize(deserializer)?);
-            Ok(())
-        };
-        let cause = match self.reader(codec) {
-            None => format!("it was written with the codec {codec:?}, which this process lacks"),
-            Some(codec) => match codec.decode_erased(bytes, read) {
-                Ok(()) => String::new(),
-                Err(error) => {
-                    let cause = explain::explain(codec, bytes, read, &error);
-                    value = None;
-                    cause
-                }
-            },
-        };
-        value.ok_or_else(|| Error::Decode { what: part.to_string(), cause })
+        match self.reader(codec) {
+            Some(reader) => part.decode(reader, bytes),
+            None if codec == MESSAGE_PACK => Err(part.decode_error(
+                "it was written with MessagePack, which needs the feature `msgpack` of `valir`",
+            )),
+            None => Err(part.decode_error(format_args!(
+                "it was written with the codec {codec:?}, which this process lacks"
+            ))),
+        }
     }
 
     fn reader(&self, name: &str) -> Option<&dyn ErasedCodec> {
         if name == JSON {
             return Some(&Json);
+        }
+        #[cfg(feature = "msgpack")]
+        if name == MESSAGE_PACK {
+            return Some(&MessagePack);
         }
         self.readers.iter().find(|codec| codec.stored_name() == name).map(Arc::as_ref)
     }

@@ -141,6 +141,32 @@ pub enum Error {
     #[error("the lease on job {0} was lost, and another worker may be running it")]
     LeaseLost(JobId),
 
+    /// Others held the lock for as long as the caller would wait.
+    #[error("the lock {key:?} was not free within {timeout:?}")]
+    LockTimeout {
+        /// The lock.
+        key: String,
+        /// How long the caller would wait.
+        timeout: std::time::Duration,
+    },
+
+    /// The lock expired or vanished before its holder released it.
+    #[error("the lock {key:?} was lost, and someone else may have held it")]
+    LockLost {
+        /// The lock.
+        key: String,
+    },
+
+    /// The function given to `Cache::get_or_load` failed.
+    #[error("cannot load a value of the cache {cache:?}: {cause}")]
+    Load {
+        /// The cache's name.
+        cache: String,
+        /// What the function returned.
+        #[source]
+        cause: Arc<dyn std::error::Error + Send + Sync>,
+    },
+
     /// The work was cancelled.
     #[error("the job was cancelled")]
     Cancelled,

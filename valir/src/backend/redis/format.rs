@@ -43,9 +43,11 @@ pub(super) fn newer(found: u32) -> Error {
 /// The namespace is escaped, so that it can neither end the hash tag nor pass for a partition.
 pub(super) fn prefix(namespace: &str) -> String {
     const PARTITION: u8 = 0;
-    let escaped =
-        namespace.replace('%', "%25").replace('{', "%7B").replace('}', "%7D").replace(':', "%3A");
-    format!("valir:{{{escaped}:{PARTITION}}}:")
+    format!("valir:{{{}:{PARTITION}}}:", escape(namespace))
+}
+
+pub(super) fn escape(name: &str) -> String {
+    name.replace('%', "%25").replace('{', "%7B").replace('}', "%7D").replace(':', "%3A")
 }
 
 /// The key of a job's `body:`, `calls:` or `result:`.

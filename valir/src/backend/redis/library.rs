@@ -26,6 +26,9 @@ macro_rules! scripts {
 }
 
 scripts!(ENQUEUE EXCHANGE RENEW CHECKPOINT AMEND PURGE FLOW DECLARE TAKE_PENDING SWEEP_PENDING TOPIC BROADCAST POKE LOOK_UP ENDING STATS DEAD);
+scripts!(LOCK LIMIT);
+#[cfg(feature = "cache")]
+scripts!(CACHE_READ CACHE_WRITE CACHE_DROP CACHE_SWEEP);
 
 impl Entry {
     fn new(source: valir_lua::Script) -> Self {

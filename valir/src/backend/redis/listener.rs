@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures_util::StreamExt;
+use redis::aio::PubSub;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -55,15 +56,20 @@ pub(super) async fn listen(
     loop {
         if let Ok(pubsub) = server.subscribe(channel).await {
             subscribed();
-            let (mut sink, mut messages) = pubsub.split();
-            loop {
-                match timeout(QUIET, messages.next()).await {
-                    Ok(Some(message)) => heard(message.get_payload_bytes()),
-                    Err(_) if matches!(timeout(QUIET, sink.ping::<()>()).await, Ok(Ok(()))) => {}
-                    Ok(None) | Err(_) => break,
-                }
-            }
+            hear(pubsub, QUIET, &heard).await;
         }
         sleep(RECHECK).await;
+    }
+}
+
+/// Returns when the connection is cut, or after `quiet` does not answer a ping within as long.
+pub(super) async fn hear(pubsub: PubSub, quiet: Duration, heard: impl Fn(&[u8])) {
+    let (mut sink, mut messages) = pubsub.split();
+    loop {
+        match timeout(quiet, messages.next()).await {
+            Ok(Some(message)) => heard(message.get_payload_bytes()),
+            Err(_) if matches!(timeout(quiet, sink.ping::<()>()).await, Ok(Ok(()))) => {}
+            Ok(None) | Err(_) => break,
+        }
     }
 }

@@ -18,12 +18,14 @@ use std::{fmt, time::Duration};
 pub struct RedisOptions {
     pub(super) credentials: Option<(String, String)>,
     pub(super) connect_timeout: Duration,
+    /// For a server that holds only a cache.
+    pub(crate) may_evict: bool,
 }
 
 impl RedisOptions {
     /// The defaults.
     pub fn new() -> Self {
-        Self { credentials: None, connect_timeout: Duration::from_secs(2) }
+        Self { credentials: None, connect_timeout: Duration::from_secs(2), may_evict: false }
     }
 
     /// Replaces those in the URL, and needs no percent-encoding. With `requirepass`, the user is

@@ -27,6 +27,7 @@ pub(super) struct Server {
     /// For errors. It holds no credentials.
     pub address: String,
     connect_timeout: Duration,
+    may_evict: bool,
     meta_key: String,
     /// Set once the server has been checked.
     lacks_fcall: OnceLock<bool>,
@@ -43,6 +44,7 @@ impl Server {
             address: info.addr().to_string(),
             client: redis::Client::open(info).map_err(|error| malformed(&error.to_string()))?,
             connect_timeout: options.connect_timeout,
+            may_evict: options.may_evict,
             meta_key: format!("{prefix}meta"),
             lacks_fcall: OnceLock::new(),
         })
@@ -116,7 +118,9 @@ impl Server {
                 .map_err(|error| self.fault(&error))
         };
         let info = reply(ask(redis::cmd("INFO")).await?).map_err(Fault::Lasting)?;
-        if let Some(problem) = unsuitable(&info) {
+        if let Some(problem) =
+            unsuitable(&info).or_else(|| evicts(&info).filter(|_| !self.may_evict))
+        {
             let problem = format!("Redis at {} {problem}", self.address);
             return Err(Fault::Lasting(Error::UnsuitableServer(problem)));
         }
@@ -152,8 +156,12 @@ fn unsuitable(info: &InfoDict) -> Option<String> {
     if let Some(mode) = mode.filter(|mode| mode != "standalone") {
         return Some(format!("runs in {mode} mode, and this URL is for a single server"));
     }
-    // The `volatile-` policies would delete idempotency keys, results and receipts.
-    field("maxmemory_policy").filter(|policy| policy != "noeviction").map(|policy| {
+    None
+}
+
+/// The `volatile-` policies would delete idempotency keys, results and receipts.
+fn evicts(info: &InfoDict) -> Option<String> {
+    info.get::<String>("maxmemory_policy").filter(|policy| policy != "noeviction").map(|policy| {
         format!("has `maxmemory-policy {policy}`, which can delete jobs; set `maxmemory-policy noeviction`")
     })
 }

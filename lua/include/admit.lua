@@ -8,7 +8,7 @@ local function collects(job)
 end
 
 -- Makes `into` stand for `job` too. `later`, which is one of the two, gives the body.
-local function merge(job, into, later)
+function merge(job, into, later)
   if collects(job) or collects(into) then
     local size = collect(later == job and into or job, later, into)
     into.attempts = math.max(into.attempts, job.attempts)
@@ -34,7 +34,7 @@ local function merge(job, into, later)
 end
 
 -- Moves a pending job, which is scheduled or held, to a new time.
-local function reschedule(job, due)
+function reschedule(job, due)
   local gate = get(held_key(job.queue), job.id)
   if gate and due > now() then
     release_range(job, 1, leave_line(job, tonumber(gate)))
@@ -59,7 +59,7 @@ local function seal(job)
   end
 end
 
-local function save_merged(job)
+function save_merged(job)
   save(job)
   if has(job.flags, SEALED) then
     seal(job)
@@ -79,13 +79,13 @@ local function retime(into, job)
   end
 end
 
-local function waiting_in_slot(job)
+function waiting_in_slot(job)
   local id = job.slot and get(slots_of(job), job.slot)
   return id and load(id)
 end
 
 -- Returns the id of the job that it merged into, if it did.
-local function admit(job)
+function admit(job)
   local into = waiting_in_slot(job)
   if into then
     -- A raw submission gets its rules late, so it can be the earlier call.

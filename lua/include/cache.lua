@@ -1,6 +1,6 @@
 -- What the scripts of caches share.
 
-local cache = {}
+cache = {}
 
 -- A reservation starts with a zero, and is not a value.
 function cache.has_value(entry)

@@ -1,6 +1,6 @@
 -- Leases jobs from several queues, an even share from each.
 
-local function read_want()
+function read_want()
   local want = { room = take_number(), bytes = take_number(), term = take_number(), kept = take_number() }
   want.names, want.rooms, want.accepted = {}, {}, {}
   for index = 1, take_number() do
@@ -46,7 +46,7 @@ local function claim_queue(claim, want, index, share)
   claim.missing = claim.missing + haul.missing
 end
 
-local function claim_queues(claim, want)
+function claim_queues(claim, want)
   local open = {}
   local actives = want.names[2] and call('SMISMEMBER', prefix .. 'active', unpack(want.names)) or { 1 }
   for index, active in ipairs(actives) do
@@ -65,7 +65,7 @@ local function claim_queues(claim, want)
 end
 
 -- The reply to a claim was lost: hands out its leases again, if they have not been recovered.
-local function claim_again(claim, handles, want)
+function claim_again(claim, handles, want)
   for _, handle in ipairs(handles) do
     local entries = call('HGET', leases_key(queue_of(handle)), handle)
     if entries then

@@ -1,13 +1,13 @@
 -- The ways in which a job ends. `passed` is the number of gates whose permits it has.
 
-local SUCCEEDED, CANCELLED, MERGED = 'S', 'C', 'M'
+SUCCEEDED, CANCELLED, MERGED = 'S', 'C', 'M'
 
-local function keep_result(id, result, ttl)
+function keep_result(id, result, ttl)
   call('SET', prefix .. 'result:' .. id, result, 'PX', ttl)
   hint(id)
 end
 
-local function remove(job, passed)
+function remove(job, passed)
   set(RECORDS, job.id, false)
   if has(job.flags, LARGE) then
     call('UNLINK', body_key(job.id))
@@ -19,14 +19,14 @@ local function remove(job, passed)
 end
 
 -- Another job stands for this one from now on.
-local function forward(job, into, result_ttl)
+function forward(job, into, result_ttl)
   set(RECORDS, job.id, false)
   if has(job.flags, TRACKED) then
     keep_result(job.id, MERGED .. into, result_ttl)
   end
 end
 
-local function cancel(job, passed, result_ttl)
+function cancel(job, passed, result_ttl)
   close_slot(job)
   remove(job, passed)
   for _, once in ipairs(job.keys or {}) do
@@ -39,7 +39,7 @@ local function cancel(job, passed, result_ttl)
   end
 end
 
-local function bury(job)
+function bury(job)
   set_flag(job, HOLDING, false)
   set_flag(job, PARKED, false)
   save(job)

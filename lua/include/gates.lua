@@ -4,22 +4,22 @@
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
 -- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
-local function held_key(queue)
+function held_key(queue)
   if queue ~= last_held_queue then
     last_held_queue, last_held_key = queue, prefix .. 'held:' .. queue
   end
   return last_held_key
 end
 
-local function line_key(gate)
+function line_key(gate)
   return prefix .. 'line:' .. gate.key
 end
 
-local function slots_of(job)
+function slots_of(job)
   return job.window and PENDING or SLOTS
 end
 
-local function close_slot(job)
+function close_slot(job)
   if job.slot and get(slots_of(job), job.slot) == job.id then
     set(slots_of(job), job.slot, false)
   elseif has(job.flags, SEALED) then
@@ -27,16 +27,14 @@ local function close_slot(job)
   end
 end
 
-local release_range
-
 -- A job's place in a line. It says enough to make the job ready without reading its record, when
 -- there is nothing more to decide.
-local function line_member(job, index)
+function line_member(job, index)
   return job.id .. encode('bB', job.priority, (index == #job.gates and not job.window) and 1 or 0) .. job.queue
 end
 
 -- Takes the job through its gates from number `first`, and makes it ready if none holds it.
-local function pass(job, first)
+function pass(job, first)
   for index = first, #job.gates do
     local gate = job.gates[index]
     local used = tonumber(get(PERMITS, gate.key)) or 0
@@ -90,7 +88,7 @@ function release_range(job, first, last)
 end
 
 -- How many of its first gates a job keeps the permits of while it waits for a retry.
-local function kept_gates(job)
+function kept_gates(job)
   local kept = 0
   while has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
     kept = kept + 1
@@ -99,7 +97,7 @@ local function kept_gates(job)
 end
 
 -- Starts a saved job's wait: for its time, and then for its gates.
-local function enter(job)
+function enter(job)
   if job.due > now() then
     schedule(job)
   else

@@ -6,7 +6,7 @@
 local lane_key, lane_number, lane_ttl
 
 -- Takes the lane's arguments. Returns the reply of this call if it has run before.
-local function earlier_reply()
+function earlier_reply()
   lane_key, lane_number, lane_ttl = prefix .. 'lane:' .. take(), take(), take()
   local receipt = call('GET', lane_key)
   if not receipt then
@@ -20,7 +20,7 @@ local function earlier_reply()
   end
 end
 
-local function with_receipt(reply)
+function with_receipt(reply)
   call('SET', lane_key, lane_number .. reply, 'PX', lane_ttl)
   return reply
 end

@@ -4,19 +4,19 @@
 -- `leases:<queue>` maps it to its entries, `deadlines` to its deadline, and `cancelled` to the
 -- ids of those of its jobs that someone has cancelled.
 
-local function queue_of(handle)
+function queue_of(handle)
   return sub(handle, 10)
 end
 
-local function is_kept(handle)
+function is_kept(handle)
   return byte(handle, 9) == 1
 end
 
-local function leases_key(queue)
+function leases_key(queue)
   return prefix .. 'leases:' .. queue
 end
 
-local function entries_in(text)
+function entries_in(text)
   local entries = {}
   for index = 1, #text / 16 do
     entries[index] = sub(text, index * 16 - 15, index * 16)
@@ -24,15 +24,15 @@ local function entries_in(text)
   return entries
 end
 
-local function contains(text, entry)
+function contains(text, entry)
   return entry and text ~= '' and string.find(text, entry, 1, true) ~= nil
 end
 
-local function holds(entries, id)
+function holds(entries, id)
   return contains(entries, id) or contains(entries, pack_of(id))
 end
 
-local function end_lease(handle)
+function end_lease(handle)
   call('HDEL', leases_key(queue_of(handle)), handle)
   call('ZREM', DEADLINES, handle)
   call('HDEL', CANCELLED_RUNS, handle)
@@ -41,7 +41,7 @@ end
 -- Notes that a worker was heard from. A silence of half a lease from all of them is an outage, and
 -- until a renewal period after it only leases that had expired before the previous one are
 -- recovered. Returns the deadline up to which kept leases are recovered, and when that changes.
-local function hear(lease)
+function hear(lease)
   local m = meta()
   if now() - m.heard > lease / 2 then
     m.forgiven, m.resumed = m.resumed, now()

@@ -2,7 +2,7 @@
 
 -- The job, whether it is stored alone or in a pack. A pack is split in what was gathered only, so
 -- a script that does not flush changes nothing.
-local function find(id)
+function find(id)
   local pack = pack_of(id)
   if pack then
     split(pack)
@@ -12,7 +12,7 @@ end
 
 -- Returns its state, then for a held job its gate's number, and for a running one its lease.
 -- The leases of its queue are searched, which is the price of claims that write nothing per job.
-local function locate(job)
+function locate(job)
   if call('ZSCORE', prefix .. 'dead:' .. job.queue, job.id) then
     return 'dead'
   end

@@ -2,14 +2,14 @@
 
 local TIMES = '<dddd'
 
-local function check_format(format)
+function check_format(format)
   if format and format ~= numeral[FORMAT] and tonumber(format) > FORMAT then
     error({ err = 'FORMAT ' .. format .. ' is newer than this release' })
   end
 end
 
 -- Refuses a newer format, so call it before the first write.
-local function meta()
+function meta()
   if not loaded_meta then
     local fields = call('HMGET', META, 'format', 'times', 'roster', 'full', 'topics', 'epoch')
     check_format(fields[1])
@@ -21,7 +21,7 @@ local function meta()
   return loaded_meta
 end
 
-local function save_meta()
+function save_meta()
   local m = loaded_meta
   if m and m.changed then
     local times = encode(TIMES, m.tick, m.heard, m.resumed, m.forgiven)
@@ -30,14 +30,14 @@ local function save_meta()
 end
 
 -- A number greater than every earlier one, even if a failover lost the last: the time, or more.
-local function tick()
+function tick()
   local m = meta()
   m.tick, m.changed = math.max(m.tick + 1, now()), true
   return m.tick
 end
 
 -- Wakes producers that wait for a `max_len`.
-local function made_room()
+function made_room()
   if meta().full then
     meta().full = false
     call('HDEL', META, 'full')
@@ -45,7 +45,7 @@ local function made_room()
   end
 end
 
-local function commit()
+function commit()
   flush()
   save_meta()
 end

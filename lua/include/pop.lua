@@ -3,7 +3,7 @@
 -- A `haul` gathers them: `entries`, `records`, and what is left of its `room` in jobs, its `bytes`
 -- and its `rounds`. `missing` counts records that something other than Valir deleted.
 
-local LARGEST_PACK = 32
+LARGEST_PACK = 32
 
 local function put_back(key, entries, first)
   local reversed = {}
@@ -124,7 +124,7 @@ end
 
 -- Pops lines in order. `accepts(name)` chooses among the parked ones. Returns whether jobs that
 -- would have been accepted are left.
-local function pop(queue, haul, accepts)
+function pop(queue, haul, accepts)
   local lines_key = prefix .. 'lines:' .. queue
   local lines = call('ZRANGE', lines_key, '0', '-1')
   local open, left = #lines, false

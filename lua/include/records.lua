@@ -3,21 +3,21 @@
 -- An entry is what lists and leases hold: a job's id, or a pack's. Byte 15 of an id is the size of
 -- the pack that it was stored in; byte 16 is its index there, or PACK for the pack itself.
 
-local PACK = 255
-local HEAD, EXTENSION, RULE = '<BdHbHc0', '<ddI4BBHI4c0I4c0', '<BI4dHc0'
-local EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
-local COLLECTED, SEALED, FLUSHED = 256, 512, 1024
-local IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
+PACK = 255
+HEAD, EXTENSION, RULE = '<BdHbHc0', '<ddI4BBHI4c0I4c0', '<BI4dHc0'
+EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
+COLLECTED, SEALED, FLUSHED = 256, 512, 1024
+IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
 
-local function set_flag(job, flag, on)
+function set_flag(job, flag, on)
   if has(job.flags, flag) ~= on then
     job.flags = job.flags + (on and flag or -flag)
   end
 end
 
-local WHOLE_HEAD, NO_GATES = HEAD .. sub(EXTENSION, 2), {}
+WHOLE_HEAD, NO_GATES = HEAD .. sub(EXTENSION, 2), {}
 
-local function read_rules(job)
+function read_rules(job)
   local rules, at = job.rules, 1
   job.gates, job.keys = NO_GATES, nil
   while at <= #rules do
@@ -69,11 +69,11 @@ local function parse(id, record)
 end
 
 -- Lua hashes every string that it makes, so the body is cut out only when it is needed.
-local function body_of(job)
+function body_of(job)
   return job.body_at == 1 and job.record or sub(job.record, job.body_at)
 end
 
-local function save(job)
+function save(job)
   set_flag(job, EXTENDED, true)
   set(RECORDS, job.id,
     encode(WHOLE_HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue,
@@ -84,7 +84,7 @@ end
 
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
 -- will bury it, so that damage stops no script.
-local function load(id, queue)
+function load(id, queue)
   local record = get(RECORDS, id)
   if not record then
     return nil
@@ -97,20 +97,20 @@ local function load(id, queue)
   return queue and parse(id, encode(HEAD, FORMAT, now(), 0, 0, #queue, queue) .. nameless .. record)
 end
 
-local function body_key(id)
+function body_key(id)
   return prefix .. 'body:' .. id
 end
 
-local function is_pack(entry)
+function is_pack(entry)
   return byte(entry, 16) == PACK
 end
 
 -- The pack that this job was stored in, if any. It may have been split since.
-local function pack_of(id)
+function pack_of(id)
   return byte(id, 15) > 0 and not is_pack(id) and sub(id, 1, 15) .. '\255'
 end
 
-local function members(pack)
+function members(pack)
   local ids, block = {}, sub(pack, 1, 15)
   for index = 1, byte(pack, 15) do
     ids[index] = block .. string.char(index - 1)
@@ -131,7 +131,7 @@ end
 
 -- Turns a pack into ordinary records, which is all that other transitions know, and returns their
 -- ids. A list may still hold the pack's entry: with no record, it stands for its members.
-local function split(pack)
+function split(pack)
   local ids, record = members(pack), get(RECORDS, pack)
   if record then
     local ok, records = pcall(unpacked, record, #ids)

@@ -3,7 +3,7 @@
 local GUILTY, SUSPECT = 5, 3
 
 -- `returning` has the jobs for the front of their lines, in the order in which they are to run.
-local function push_returning()
+function push_returning()
   for index = #returning, 1, -1 do
     local job = returning[index]
     local list = line_of('LPUSH', job.queue, job.priority, has(job.flags, PARKED) and job.parked_as)
@@ -94,7 +94,7 @@ function disposals.crashed(job, order)
   returning[#returning + 1] = job
 end
 
-local function dispose(id, queue, kept, order, cancelled, result_ttl)
+function dispose(id, queue, kept, order, cancelled, result_ttl)
   local job
   if order.verb == 'done' and order.value ~= '' then
     -- Its worker sent its rules back, which is all that ending it takes.
@@ -191,7 +191,7 @@ end
 -- Reads one settlement from the arguments: the lease's handle; the entries that simply succeeded;
 -- the other ids, and their orders; a count, and that many pairs of an id and its output.
 -- Returns the handle if the lease had been recovered.
-local function settle(result_ttl)
+function settle(result_ttl)
   local handle, done, others, orders = take(), take(), take(), take()
   local entries = call('HGET', leases_key(queue_of(handle)), handle)
   for _ = 1, take_number() do

@@ -2,7 +2,7 @@
 
 local FULL = string.rep('\0', 16)
 
-local function store_run(stamp)
+function store_run(stamp)
   local queue = take()
   local list, records = line_of('RPUSH', queue, take_number()), batch('HSET', RECORDS)
   local packed = take_number()
@@ -55,7 +55,7 @@ local function first_with_key(job)
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.
-local function store_job(head, lengths)
+function store_job(head, lengths)
   local job, max_len = read_job(head)
   local instead = job.keys and first_with_key(job)
   if not instead and max_len >= 0 and not waiting_in_slot(job) and not has_room(job.queue, max_len, lengths) then

@@ -3,7 +3,7 @@
 
 local UPKEEP = 512
 
-local function earlier(a, b)
+function earlier(a, b)
   return (a and b) and math.min(a, b) or a or b
 end
 
@@ -20,7 +20,7 @@ local function recover_lease(handle, result_ttl)
   return jobs
 end
 
-local function recover(lease, result_ttl)
+function recover(lease, result_ttl)
   local cutoff, grace_ends = hear(lease)
   local budget, spared, next_time = UPKEEP, 0, nil
   while budget > 0 do
@@ -62,7 +62,7 @@ local function promote_queue(queue, budget)
   return #due, tonumber(next_time)
 end
 
-local function promote(queues)
+function promote(queues)
   local budget, next_time = UPKEEP, nil
   for index, time in ipairs(call('ZMSCORE', prefix .. 'due', unpack(queues))) do
     time = tonumber(time)

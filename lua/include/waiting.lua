@@ -3,11 +3,11 @@
 -- A queue has one list for each line in use. A line is a priority, or "priority:name" for jobs
 -- that are parked until a worker knows their name. `lines:<queue>` orders them for claims.
 
-local function ready_key(queue, line)
+function ready_key(queue, line)
   return prefix .. 'ready:' .. numeral[#queue] .. ':' .. queue .. ':' .. line
 end
 
-local function wake(queue)
+function wake(queue)
   call('ZADD', prefix .. 'wake:' .. queue, '0', '')
 end
 
@@ -20,7 +20,7 @@ local function open_line(length, list)
 end
 
 -- The entries to push on a line with `command`: RPUSH for the back, LPUSH for the front.
-local function line_of(command, queue, priority, name)
+function line_of(command, queue, priority, name)
   local line = name and numeral[priority] .. ':' .. name or numeral[priority]
   local list = batch(command, ready_key(queue, line), open_line)
   list.queue, list.line, list.rank = queue, line, (name and 0 or 1) - 2 * priority
@@ -28,7 +28,7 @@ local function line_of(command, queue, priority, name)
 end
 
 -- `backs` remembers each queue's last line until the flush, since its key is slow to make.
-local function push_back(id, queue, priority)
+function push_back(id, queue, priority)
   local list = backs[queue]
   if not list or list.priority ~= priority then
     list = line_of('RPUSH', queue, priority)
@@ -38,7 +38,7 @@ local function push_back(id, queue, priority)
 end
 
 -- Enough to make a job without gates ready, with no need to read its record.
-local function scheduled_member(job)
+function scheduled_member(job)
   return job.id .. encode('bB', job.priority, #job.gates)
 end
 
@@ -48,7 +48,7 @@ local function note_earliest(_, due)
   end
 end
 
-local function schedule(job)
+function schedule(job)
   local due = batch('ZADD', prefix .. 'scheduled:' .. job.queue, note_earliest)
   due.queue, due.earliest = job.queue, math.min(due.earliest or job.due, job.due)
   due[#due + 1] = job.due
@@ -56,7 +56,7 @@ local function schedule(job)
 end
 
 -- Lists hold packs, and gaps where cancelled jobs were; two counters make up the difference.
-local function count_ready(queue)
+function count_ready(queue)
   local ready, parked = 0, 0
   for _, line in ipairs(call('ZRANGE', prefix .. 'lines:' .. queue, 0, -1)) do
     local length = call('LLEN', ready_key(queue, line))

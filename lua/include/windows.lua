@@ -7,7 +7,7 @@ local function window_ends(slot)
   return tonumber(call('GET', prefix .. 'window:' .. slot)) or 0
 end
 
-local function open_window(slot, ends)
+function open_window(slot, ends)
   if ends > now() then
     -- Expiry counts whole milliseconds from the start of this call, so it gets some slack.
     call('SET', prefix .. 'window:' .. slot, ends, 'PX', math.ceil((ends - now()) / 1000) + 2)
@@ -15,7 +15,7 @@ local function open_window(slot, ends)
 end
 
 -- When a new call should run. `opened` is the time of the first call that it merges with.
-local function window_due(job, opened)
+function window_due(job, opened)
   local window = job.window
   local due = now() + window.interval
   if window.throttle then
@@ -31,22 +31,22 @@ local function window_due(job, opened)
 end
 
 -- A throttled job's earliest start.
-local function not_before(job)
+function not_before(job)
   return job.window.throttle and not has(job.flags, FLUSHED) and window_ends(job.slot) or 0
 end
 
-local function calls_key(id)
+function calls_key(id)
   return prefix .. 'calls:' .. id
 end
 
 -- A body as it stands among collected calls.
-local function as_call(job)
+function as_call(job)
   local body = has(job.flags, LARGE) and call('GET', body_key(job.id)) or body_of(job)
   return encode('<I4', #body) .. body
 end
 
 -- Gives `into`, which is one of the two, every call of both but the last. Returns their size.
-local function collect(earlier, later, into)
+function collect(earlier, later, into)
   local key = calls_key(earlier.id)
   local size = call('APPEND', key, as_call(earlier))
   if has(later.flags, COLLECTED) then

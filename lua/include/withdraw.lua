@@ -1,6 +1,6 @@
 -- Takes a job out of the schedule or out of a gate's line. Each returns the permits that it has.
 
-local function unschedule(job)
+function unschedule(job)
   local key = prefix .. 'scheduled:' .. job.queue
   call('ZREM', key, scheduled_member(job))
   if call('EXISTS', key) == 0 then
@@ -9,14 +9,14 @@ local function unschedule(job)
   return kept_gates(job)
 end
 
-local function leave_line(job, gate)
+function leave_line(job, gate)
   call('ZREM', line_key(job.gates[gate]), line_member(job, gate))
   set(held_key(job.queue), job.id, false)
   return gate - 1
 end
 
 -- A job that is pending in a window is in one or the other.
-local function withdraw_pending(job)
+function withdraw_pending(job)
   local gate = get(held_key(job.queue), job.id)
   return gate and leave_line(job, tonumber(gate)) or unschedule(job)
 end

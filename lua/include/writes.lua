@@ -1,7 +1,7 @@
 -- Gathers writes, so that a script makes a few commands with many values instead of many commands.
 -- Nothing gathered is in Redis until `flush`.
 
-local function hash(key)
+function hash(key)
   local found = hashes[key]
   if not found then
     found = { values = {}, changed = {} }
@@ -10,7 +10,7 @@ local function hash(key)
   return found
 end
 
-local function get(key, field)
+function get(key, field)
   local values = (hashes[key] or hash(key)).values
   if values[field] == nil then
     values[field] = call('HGET', key, field)
@@ -19,13 +19,13 @@ local function get(key, field)
 end
 
 -- `false` deletes the field.
-local function set(key, field, value)
+function set(key, field, value)
   local found = hashes[key] or hash(key)
   found.values[field], found.changed[field] = value, true
 end
 
 -- The values of one `command` on `key`. `after(reply, count)` runs once it has been made.
-local function batch(command, key, after)
+function batch(command, key, after)
   local name = command .. key
   local found = appends[name]
   if not found then
@@ -35,16 +35,16 @@ local function batch(command, key, after)
   return found
 end
 
-local function count(field, change)
+function count(field, change)
   counts[field] = (counts[field] or 0) + change
 end
 
 -- Tells waiting clients that a 16-byte topic changed.
-local function hint(topic)
+function hint(topic)
   hints[#hints + 1] = topic
 end
 
-local function flush()
+function flush()
   for key, found in pairs(hashes) do
     local sets, deletes = {}, {}
     for field in pairs(found.changed) do

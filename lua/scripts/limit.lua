@@ -9,7 +9,7 @@ if receipt then
 end
 
 local TIMES, window, max = prefix .. 'times:' .. take(), take_number(), take_number()
-local count, horizon = call('LLEN', TIMES), now() - window
+local used, horizon = call('LLEN', TIMES), now() - window
 
 local function time_at(index)
   return (decode('<d', call('LINDEX', TIMES, index)))
@@ -18,8 +18,8 @@ end
 -- Counts the times that have left the window: in doubling steps, since they are usually few, and
 -- then by halves, since they may be a million.
 local gone, bound = 0, 0
-while bound < count and time_at(bound) <= horizon do
-  gone, bound = bound + 1, math.min(2 * bound + 1, count)
+while bound < used and time_at(bound) <= horizon do
+  gone, bound = bound + 1, math.min(2 * bound + 1, used)
 end
 while gone < bound do
   local middle = math.floor((gone + bound) / 2)
@@ -31,15 +31,15 @@ while gone < bound do
 end
 if gone > 0 then
   call('LTRIM', TIMES, gone, '-1')
-  count = count - gone
+  used = used - gone
 end
 
-if count >= max then
+if used >= max then
   -- It changed nothing that counts, so it needs no receipt.
-  return encode('<I4I8', 0, time_at(count - max) - horizon)
+  return encode('<I4I8', 0, time_at(used - max) - horizon)
 end
 -- The list stays in order even if the clock is set back.
-local time = count > 0 and math.max(now(), time_at('-1')) or now()
+local time = used > 0 and math.max(now(), time_at('-1')) or now()
 call('RPUSH', TIMES, encode('<d', time))
 call('PEXPIREAT', TIMES, math.ceil((time + window) / 1000))
-return with_receipt(encode('<I4I8', max - count - 1, 0))
+return with_receipt(encode('<I4I8', max - used - 1, 0))

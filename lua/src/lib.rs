@@ -4,6 +4,9 @@
 //! Together they are one Redis function library, because Redis builds a library's closures once,
 //! and a script's on every call, which takes longer than the work itself. Where a library cannot
 //! be loaded, the same text runs as a script.
+//!
+//! An include shares what it defines at its top level without `local`, and keeps the rest to
+//! itself. Lua allows a function 200 locals, which the shared names must stay below.
 
 use std::fmt::Write as _;
 
@@ -18,13 +21,16 @@ pub struct Script {
 
 macro_rules! includes {
     ($($name:literal)*) => {
-        concat!($(include_str!(concat!("../include/", $name, ".lua"))),*)
+        &[$(include_str!(concat!("../include/", $name, ".lua"))),*]
     };
 }
 
-/// Each may use those before it.
-const INCLUDES: &str = includes! {
-    "prelude" "lane" "writes" "meta" "records" "waiting" "windows" "gates" "withdraw" "admit" "store"
+/// All of its names are shared.
+const PRELUDE: &str = include_str!("../include/prelude.lua");
+
+/// Each may use the shared names of those before it.
+const INCLUDES: &[&str] = includes! {
+    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "withdraw" "admit" "store"
     "endings" "leases" "locate" "pop" "settle" "upkeep" "claim" "cache"
 };
 
@@ -79,7 +85,7 @@ scripts! {
 pub fn library(name: &str) -> String {
     // Lua's own globals cannot be used while a library loads, so it is built by the first call.
     let mut text =
-        format!("#!lua name={name}\nlocal function build()\n{INCLUDES}local scripts = {{}}\n");
+        format!("#!lua name={name}\nlocal function build()\n{}local scripts = {{}}\n", shared());
     for Script { name, text: body, .. } in ALL {
         let _infallible = write!(text, "function scripts.{name}()\n{body}end\n");
     }
@@ -103,6 +109,29 @@ impl Script {
     /// For `SCRIPT LOAD`.
     pub fn standalone(&self) -> String {
         let flags = self.flag.map(|flag| format!(" flags={flag}")).unwrap_or_default();
-        format!("#!lua{flags}\n{INCLUDES}begin(KEYS, ARGV)\n{}", self.text)
+        let (shared, text) = (shared(), self.text);
+        format!("#!lua{flags}\n{shared}begin(KEYS, ARGV)\nreturn (function()\n{text}end)()\n")
     }
+}
+
+/// The includes, each in a block of its own after a declaration of the names that it shares.
+fn shared() -> String {
+    let mut text = PRELUDE.to_owned();
+    for include in INCLUDES {
+        for names in include.lines().filter_map(shared_names) {
+            let _infallible = writeln!(text, "local {names}");
+        }
+        let _infallible = write!(text, "do\n{include}end\n");
+    }
+    text
+}
+
+/// The names in `function name(…)` or `NAME, OTHER = …`.
+fn shared_names(line: &str) -> Option<&str> {
+    let (names, _) = match line.strip_prefix("function ") {
+        Some(signature) => signature.split_once('(')?,
+        None => line.split_once(" =")?,
+    };
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    names.split(", ").all(is_name).then_some(names)
 }

@@ -113,6 +113,7 @@ on_both_backends!(
     a_retry_skips_handlers_that_succeeded_and_keeps_their_output,
     continue_runs_every_handler_and_retries_only_those_that_failed,
     continue_reports_every_error,
+    continue_does_not_repeat_a_permanent_failure_while_others_retry,
     continue_waits_for_the_longest_delay_that_a_handler_asks_for,
     a_retried_dead_letter_resumes_at_the_handler_that_failed,
     a_chain_that_a_shutdown_interrupts_resumes_on_the_next_worker,
@@ -147,6 +148,18 @@ async fn continue_reports_every_error(store: &Store) {
     let acts = [Act::Fail, Act::Succeed, Act::Panic];
     let handle = valir.enqueue(Continuing { acts }).max_attempts(1).track().await.unwrap();
     assert_mentions(&handle.result().await.unwrap_err(), &["a: a broke", "c: panicked: c blew up"]);
+}
+
+async fn continue_does_not_repeat_a_permanent_failure_while_others_retry(store: &Store) {
+    let Stage { valir, log, .. } = Stage::running(store, QUEUE).await;
+    let acts = [Act::Succeed, Act::GiveUp, Act::Fail];
+    let handle = valir.enqueue(Continuing { acts }).track().await.unwrap();
+    assert_mentions(&handle.result().await.unwrap_err(), &["b: hopeless"]);
+    assert_eq!(log.lines(), ["a", "b", "c", "c"]);
+
+    assert!(valir.job(handle.id()).retry().await.unwrap());
+    assert_eq!(handle.result().await.unwrap(), 42);
+    assert_eq!(log.lines(), ["a", "b", "c", "c", "b"]);
 }
 
 async fn continue_waits_for_the_longest_delay_that_a_handler_asks_for(store: &Store) {

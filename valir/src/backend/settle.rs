@@ -124,8 +124,11 @@ impl Fate {
         }
         notes.add_failure(attempts, error);
         let disposal = match verdict {
-            _ if attempts >= retry.attempts() => Disposal::Bury { attempts, notes },
-            Verdict::Permanent => Disposal::Bury { attempts, notes },
+            _ if verdict == Verdict::Permanent || attempts >= retry.attempts() => {
+                // Whoever retries the dead letter wants those steps to run again.
+                notes.given_up.clear();
+                Disposal::Bury { attempts, notes }
+            }
             Verdict::RetryIn(delay) => Disposal::Retry { delay, attempts, notes },
             _ => Disposal::Retry { delay: retry.delay(record.attempts), attempts, notes },
         };

@@ -86,6 +86,8 @@ pub(crate) struct Notes {
     pub output: Option<Output>,
     /// What `save_progress` was given.
     pub progress: Option<Output>,
+    /// The steps that failed permanently while others were still to be retried, with their errors.
+    pub given_up: Vec<(String, String)>,
 }
 
 /// An encoded value that a run produced. No bytes at all stand for `()`.
@@ -113,15 +115,23 @@ impl Output {
 }
 
 impl Notes {
-    pub fn add_failure(&mut self, attempt: u32, mut error: String) {
-        error.truncate(error.floor_char_boundary(limits::ERROR_TEXT));
-        self.failures.push(Failure { attempt, error });
+    pub fn add_failure(&mut self, attempt: u32, error: String) {
+        self.failures.push(Failure { attempt, error: shortened(error) });
         self.failures.drain(..self.failures.len().saturating_sub(limits::FAILURES));
+    }
+
+    pub fn give_up(&mut self, step: &str, error: String) {
+        self.given_up.push((step.into(), shortened(error)));
     }
 
     pub fn stored(&self) -> Vec<u8> {
         body::append(self, Vec::new())
     }
+}
+
+fn shortened(mut error: String) -> String {
+    error.truncate(error.floor_char_boundary(limits::ERROR_TEXT));
+    error
 }
 
 /// One failed attempt.

@@ -114,14 +114,24 @@ impl Chain {
                     .push(StepFailed { step: link.handler.name, error: Error::Cancelled.into() });
                 break;
             }
+            let step = link.handler.name;
+            if let Some(error) = job.given_up(step) {
+                failures.push(StepFailed { step, error: JobError::permanent(error) });
+                continue;
+            }
             let outcome = AssertUnwindSafe(pin!(link.run(job))).catch_unwind().await;
             match outcome.unwrap_or_else(|panic| Err(JobError::from_panic(&*panic))) {
-                Ok(()) => job.0.ledger.lock().done.push(link.handler.name),
+                Ok(()) => job.0.ledger.lock().done.push(step),
+                Err(error) if self.on_error == OnError::Stop => {
+                    failures.push(StepFailed { step, error });
+                    break;
+                }
                 Err(error) => {
-                    failures.push(StepFailed { step: link.handler.name, error });
-                    if self.on_error == OnError::Stop {
-                        break;
+                    if error.verdict() == Verdict::Permanent {
+                        let report = error.report();
+                        job.0.ledger.lock().given_up.push((step, report));
                     }
+                    failures.push(StepFailed { step, error });
                 }
             }
         }
@@ -142,7 +152,7 @@ fn combine(mut failures: Vec<StepFailed>) -> Outcome {
     let verdicts = failures.iter().map(|failure| failure.error.verdict());
     let Some(verdict) = verdicts.reduce(|a, b| match (a, b) {
         (Verdict::Snooze(a), Verdict::Snooze(b)) => Verdict::Snooze(a.max(b)),
-        (Verdict::Permanent, Verdict::Permanent) => Verdict::Permanent,
+        (Verdict::Permanent, other) | (other, Verdict::Permanent) => other,
         (Verdict::RetryIn(a) | Verdict::Snooze(a), Verdict::RetryIn(b) | Verdict::Snooze(b)) => {
             Verdict::RetryIn(a.max(b))
         }

@@ -58,6 +58,7 @@ pub(super) struct Run {
 #[derive(Default)]
 pub(super) struct Ledger {
     pub done: Vec<&'static str>,
+    pub given_up: Vec<(&'static str, String)>,
     pub output: Option<Box<Output>>,
     progress: Option<Box<Output>>,
     /// When the first handler was called.
@@ -221,6 +222,12 @@ impl JobContext {
         self.0.record.notes.as_ref().is_some_and(|notes| !notes.done.is_empty())
     }
 
+    /// The error of `step`, if it failed permanently in an earlier run.
+    pub(super) fn given_up(&self, step: &str) -> Option<&str> {
+        let given_up = &self.0.record.notes.as_ref()?.given_up;
+        given_up.iter().find(|(name, _)| name == step).map(|(_, error)| error.as_str())
+    }
+
     pub(super) fn host(&self) -> &Host {
         &self.0.holding.host
     }
@@ -280,6 +287,7 @@ impl JobContext {
         let (mut notes, ledger) =
             (self.0.record.notes.clone().unwrap_or_default(), self.0.ledger.lock());
         notes.done.extend(ledger.done.iter().map(|&step| step.into()));
+        ledger.given_up.iter().for_each(|(step, error)| notes.give_up(step, error.clone()));
         notes.output = ledger.output.as_deref().cloned().or(notes.output.take());
         notes.progress = ledger.progress.as_deref().cloned().or(notes.progress.take());
         notes

@@ -46,6 +46,37 @@ async fn after_a_restart_that_kept_nothing_each_worker_subscribes_again() {
 }
 
 #[tokio::test]
+async fn after_a_restart_from_an_older_snapshot_a_worker_subscribes_again() {
+    let mut server = Server::start();
+    let service = audience_at(server.url(), "news").await;
+    service.listen(&["old"]).await;
+    server.call::<()>(&["SAVE"]);
+    service.listen(&["new"]).await;
+
+    server.restart();
+    let publisher = audience_at(server.url(), "news").await;
+    eventually("the newer one is back", async || publisher.publish(1).await == 2).await;
+    eventually("it has the event", async || service.log.lines().contains(&"new 1".into())).await;
+}
+
+#[tokio::test]
+async fn a_restart_that_kept_everything_does_not_undo_an_unsubscribe() {
+    let mut server = Server::start();
+    let audience = audience_at(server.url(), "news").await;
+    audience.listen(&["gone", "kept"]).await;
+    assert!(audience.unsubscribe("gone").await);
+    server.call::<()>(&["SAVE"]);
+
+    server.restart();
+    // Reading a topic is the only `HGET` of an idle worker.
+    let stats = || server.call::<String>(&["INFO", "commandstats"]);
+    eventually("the worker has looked", async || stats().contains("cmdstat_hget:")).await;
+    assert_eq!(audience.publish(1).await, 1);
+    assert_eq!(audience.finished(&["kept"]).await, ["kept 1"]);
+    assert_eq!(audience.publish(2).await, 1);
+}
+
+#[tokio::test]
 async fn after_a_restart_that_kept_nothing_a_publisher_makes_the_subscriptions_that_it_links() {
     let mut server = Server::start();
     let audience = audience_at(server.url(), "order.placed").await;

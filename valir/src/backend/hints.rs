@@ -16,6 +16,8 @@ impl Topic {
     pub const ROOM: Self = Self(*b"room in a queue.");
     /// A running job was cancelled.
     pub const CANCEL: Self = Self(*b"a run cancelled.");
+    /// Nobody sends this one, so it is hinted only when the connection has been down.
+    pub const RECONNECTED: Self = Self(*b"connected again.");
 
     /// This tracked job ended.
     pub fn end_of(id: JobId) -> Self {

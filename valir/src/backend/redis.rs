@@ -61,6 +61,8 @@ struct Client {
     lanes: Lanes,
     commit: GroupCommit,
     listener: Arc<Listener>,
+    /// The newest version of the topics that Redis has reported. An older one means lost writes.
+    newest_topics: std::sync::atomic::AtomicU64,
 }
 
 impl Redis {
@@ -83,6 +85,7 @@ impl Redis {
             idle_links: Mutex::default(),
             lanes: Lanes::new(settings.retry_for),
             commit: GroupCommit::default(),
+            newest_topics: 0.into(),
             server,
             settings,
             prefix,

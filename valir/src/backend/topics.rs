@@ -11,7 +11,7 @@ const MOST_UNHEARD: usize = 1 << 16;
 pub(crate) struct Subscribers {
     /// Of all the namespace's topics. It is 0 until one has a subscription.
     pub version: u64,
-    /// Changes only when the store has lost its topics.
+    /// Changes only when the store has lost its topics, or a change to them.
     pub epoch: u64,
     pub all: Vec<Subscription>,
 }

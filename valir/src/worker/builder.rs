@@ -12,9 +12,18 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, admission::Admission, board::Limits, broadcasts, closures::Closures,
-    dispatcher::Dispatcher, keeper::Keeper, life::Life, signals::Signals, slot::Floor,
-    subscriptions::Subscriptions, trip::Courier,
+    Worker,
+    admission::Admission,
+    board::Limits,
+    broadcasts,
+    closures::Closures,
+    dispatcher::Dispatcher,
+    keeper::Keeper,
+    life::Life,
+    signals::Signals,
+    slot::Floor,
+    subscriptions::{Claims, Subscriptions},
+    trip::Courier,
 };
 use crate::{
     client::Valir,
@@ -240,11 +249,11 @@ impl WorkerBuilder {
         }
         if let Some(events) = events {
             closures.track(broadcasts::hear(host.clone(), registry.clone(), events));
-            if registry.queues.is_empty() && host.valir.backend().is_durable() {
-                tokio::spawn(
-                    host.stopping.clone().run_until_cancelled_owned(subscriptions.watch()),
-                );
-            }
+        }
+        if host.valir.backend().is_durable() {
+            let only_listens = registry.queues.is_empty() && registry.hears_broadcasts();
+            let watch = subscriptions.watch(if only_listens { Claims::None } else { Claims::Some });
+            tokio::spawn(host.stopping.clone().run_until_cancelled_owned(watch));
         }
 
         let (stop, (report, reported)) = (CancellationToken::new(), watch::channel(None));

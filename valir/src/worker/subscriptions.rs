@@ -6,17 +6,24 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::{
+    backend::Topic,
     client::Valir,
     model::{Error, Subscription},
 };
 
-/// As often as an idle worker claims.
-const WATCH_PERIOD: Duration = Duration::from_secs(1);
+const AFTER_ERROR: Duration = Duration::from_secs(1);
 
 pub(super) struct Subscriptions {
     valir: Valir,
     /// Only ever added to.
     stored: Mutex<Vec<Stored>>,
+}
+
+/// Whether the worker makes claims, whose replies tell it the epoch.
+#[derive(Clone, Copy)]
+pub(super) enum Claims {
+    Some,
+    None,
 }
 
 #[derive(Clone)]
@@ -54,11 +61,18 @@ impl Subscriptions {
         Ok(())
     }
 
-    /// For a worker without queues, which has no claims to learn the epoch from. Never ends.
-    pub async fn watch(self: Arc<Self>) {
+    /// Looks again after each reconnection, since no claim shows that Redis is back with an older
+    /// snapshot. A worker that makes no claims also looks each second. Never ends.
+    pub async fn watch(self: Arc<Self>, claims: Claims) {
+        let mut reconnected = self.valir.backend().watch(Topic::RECONNECTED);
         loop {
-            sleep(WATCH_PERIOD).await;
-            let _the_next_round_tries_again = self.restore().await;
+            match claims {
+                Claims::Some => reconnected.hinted().await,
+                Claims::None => reconnected.changed().await,
+            }
+            while self.restore().await.is_err() {
+                sleep(AFTER_ERROR).await;
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Topics, broadcasts, and pending debounced calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
@@ -21,13 +21,15 @@ impl Client {
         wanted: Option<&Subscribers>,
     ) -> Result<Subscribers, Error> {
         let mut request = self.script(&library::TOPIC);
-        request.arg(topic);
+        request.arg(topic).arg(self.newest_topics.load(Ordering::Relaxed));
         if let Some(wanted) = wanted {
             request.arg(wanted.version).arg(format::write_list(&wanted.all));
         }
         let [version, epoch, all] = tuple(self.read(request).await?)?;
+        let version = reply(version)?;
+        self.newest_topics.fetch_max(version, Ordering::Relaxed);
         Ok(Subscribers {
-            version: reply(version)?,
+            version,
             epoch: reply(epoch)?,
             all: format::read_list(&bytes(all)?).ok_or_else(garbled)?,
         })

@@ -29,6 +29,7 @@ on_both_backends!(
     the_local_layer_is_bounded,
     a_value_of_another_type_is_a_miss,
     concurrent_loads_run_once_and_share_their_failure,
+    a_crowd_shares_a_load_whose_value_cannot_be_stored,
     a_load_that_is_dropped_lets_the_next_one_run,
     a_slow_load_does_not_undo_a_change,
     nonsense_is_refused,
@@ -179,6 +180,20 @@ async fn concurrent_loads_run_once_and_share_their_failure(store: &Store) {
     assert!(crowd(Ok(7)).await.into_iter().all(|it| it.unwrap() == 7));
     assert!(crowd(Ok(8)).await.into_iter().all(|it| it.unwrap() == 7));
     assert_eq!(loads.into_inner(), 2);
+}
+
+async fn a_crowd_shares_a_load_whose_value_cannot_be_stored(store: &Store) {
+    let cache = open::<String>(&store.connect_with(Valir::builder().max_payload(10)).await).await;
+    let loads = AtomicU32::new(0);
+    let load = async || {
+        let number = loads.fetch_add(1, Ordering::Relaxed);
+        sleep(ms(1)).await;
+        Ok::<_, Error>(format!("too large to store: {number}"))
+    };
+    // A caller that comes once a load has begun needs one of its own, which the rest then share.
+    let values = try_join_all((0..20).map(|_| cache.get_or_load("a", load))).await.unwrap();
+    assert!(values.iter().all(|value| value.ends_with(" 0") || value.ends_with(" 1")));
+    assert!(!values.contains(&cache.get_or_load("a", load).await.unwrap()));
 }
 
 async fn a_load_that_is_dropped_lets_the_next_one_run(store: &Store) {

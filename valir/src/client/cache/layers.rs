@@ -22,8 +22,14 @@ pub(super) struct Layers<T> {
     pub store: Arc<dyn CacheStore>,
     pub format: Format<T>,
     pub ttl: Duration,
-    /// With when and how the last load failed.
-    pub loads: Turns<Option<(Instant, Error)>>,
+    pub loads: Turns<Option<LastLoad<T>>>,
+}
+
+/// What a load leaves for the callers in line behind it, if the cache cannot give it to them.
+pub(super) struct LastLoad<T> {
+    /// It answers those who arrived before this.
+    good_until: Instant,
+    outcome: Result<T, Error>,
 }
 
 /// What the store had.
@@ -106,28 +112,30 @@ impl<T: Payload + Clone + Sync> Layers<T> {
         load: impl Future<Output = Result<T, BoxError>>,
     ) -> Result<T, Error> {
         let (arrived, place) = (Instant::now(), self.loads.join(key));
-        let mut last_failure = place.turn().await;
+        let mut last = place.turn().await;
         if let Some(value) = self.local.get(key) {
             return Ok(value);
         }
-        if let Some((_, error)) = last_failure.as_ref().filter(|(failed, _)| *failed > arrived) {
-            return Err(error.clone());
+        if let Some(last) = last.as_ref().filter(|last| last.good_until > arrived) {
+            return last.outcome.clone();
         }
-        let loaded = self.read_or_load(key, load).await;
-        loaded.inspect_err(|error| *last_failure = Some((Instant::now(), error.clone())))
+        self.read_or_load(key, load, &mut last).await.inspect_err(|error| {
+            *last = Some(LastLoad { good_until: Instant::now(), outcome: Err(error.clone()) });
+        })
     }
 
     async fn read_or_load(
         &self,
         key: &str,
         load: impl Future<Output = Result<T, BoxError>>,
+        last: &mut Option<LastLoad<T>>,
     ) -> Result<T, Error> {
         let unchanged = match self.read(key, Some(Entry::reservation(RESERVED_FOR))).await? {
             Some(Found { value: Some(value), .. }) => return Ok(value),
             Some(Found { entry, .. }) => Condition::Is(entry.bytes),
             None => Condition::Absent,
         };
-        let cache = &self.format.cache;
+        let (cache, began) = (&self.format.cache, Instant::now());
         let value = match load.await {
             Ok(value) => value,
             Err(cause) => {
@@ -135,8 +143,13 @@ impl<T: Payload + Clone + Sync> Layers<T> {
                 return Err(Error::Load { cache: cache.clone(), cause: cause.into() });
             }
         };
-        if let Err(error) = self.put(key, unchanged, &value).await {
+        let stored = self.put(key, unchanged, &value).await.unwrap_or_else(|error| {
             tracing::warn!(cache, %error, "a loaded value could not be stored");
+            false
+        });
+        if !stored {
+            // Whoever arrived during the load may know of a change that it missed.
+            *last = Some(LastLoad { good_until: began, outcome: Ok(value.clone()) });
         }
         Ok(value)
     }

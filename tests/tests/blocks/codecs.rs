@@ -1,14 +1,20 @@
 //! `MessagePack`, and values as text.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::{collections::BTreeMap, net::IpAddr, time::Duration};
 
-use serde::{Deserialize, Serialize};
-use valir::{Codec, JobResult, Json, MessagePack, Valir, context, job};
+use serde::{Deserialize, Serialize, de::DeserializeSeed};
+use tokio::sync::mpsc;
+use valir::{
+    BoxError, Codec, JobResult, Json, MessagePack, Valir, context, event, event_handler, job,
+};
 use valir_tests::{Server, Store, on_both_backends};
 
-use crate::scene::{assert_refused, connect, keys, open};
+use crate::scene::{LONG, assert_refused, connect, keys, open};
 
-on_both_backends!(payloads_contexts_and_results_travel_as_message_pack);
+on_both_backends!(
+    payloads_contexts_and_results_travel_as_message_pack,
+    events_travel_as_message_pack,
+);
 
 #[context(shared)]
 struct Caller(String);
@@ -40,6 +46,58 @@ async fn payloads_contexts_and_results_travel_as_message_pack(store: &Store) {
     assert_eq!(stored, MessagePack.encode(&Echo { n: 7, route: route() }).unwrap());
     let _worker = valir.worker().queues(["codecs"]).start().await.unwrap();
     assert_eq!(handle.result().await.unwrap(), (7, route(), "ada".into()));
+}
+
+#[event]
+struct Rerouted {
+    route: Route,
+}
+
+#[event_handler(subscription = "routes")]
+async fn pass_on(event: Rerouted, heard: &mpsc::UnboundedSender<Route>) {
+    heard.send(event.route).unwrap();
+}
+
+async fn events_travel_as_message_pack(store: &Store) {
+    let valir = store.connect_with(Valir::builder().codec(MessagePack)).await;
+    valir.publish(Rerouted { route: route() }).await.unwrap();
+    let claim =
+        valir.subscription("Rerouted", "routes").claim("test", LONG).await.unwrap().unwrap();
+    assert_eq!(claim.envelope().payload, MessagePack.encode(&Rerouted { route: route() }).unwrap());
+    claim.release(Duration::ZERO).await.unwrap();
+
+    let (sender, mut heard) = mpsc::unbounded_channel::<Route>();
+    valir.worker().queues(["routes"]).state(sender).start().await.unwrap();
+    assert_eq!(heard.recv().await, Some(route()));
+}
+
+struct Named(&'static str);
+
+impl Codec for Named {
+    fn name(&self) -> &'static str {
+        self.0
+    }
+
+    fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>, BoxError> {
+        MessagePack.encode(value)
+    }
+
+    fn decode<S, T>(&self, bytes: &[u8], seed: S) -> Result<T, BoxError>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>,
+    {
+        MessagePack.decode(bytes, seed)
+    }
+}
+
+#[test]
+fn a_codec_cannot_pass_for_a_built_in_one() {
+    let open = |builder: valir::Builder| builder.connect_lazy("memory://");
+    for (name, complaint) in [("json", "built-in"), ("msgpack", "built-in"), ("", "empty")] {
+        assert_refused(open(Valir::builder().codec(Named(name))), complaint);
+        assert_refused(open(Valir::builder().also_read(Named(name)).codec(Json)), complaint);
+    }
+    open(Valir::builder().also_read(Named("mine")).also_read(MessagePack).codec(Json)).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

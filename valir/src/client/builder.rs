@@ -183,6 +183,7 @@ impl Builder {
     fn check(&self) -> Result<(), Error> {
         let Config { store, idempotency_window, max_lens, .. } = &self.config;
         limits::check_name("the namespace", &store.namespace)?;
+        self.config.codecs.check()?;
         let refuse = |problem: &str| Err(Error::Invalid(problem.into()));
         if store.lease < SHORTEST_LEASE {
             return refuse(&format!("`lease` must be at least {SHORTEST_LEASE:?}"));

@@ -6,7 +6,7 @@ mod explain;
 mod msgpack;
 mod text;
 
-use std::{fmt, marker::PhantomData, sync::Arc};
+use std::{any::TypeId, fmt, marker::PhantomData, sync::Arc};
 
 use serde::{
     Serialize,
@@ -15,7 +15,7 @@ use serde::{
 
 #[cfg(feature = "msgpack")]
 pub use self::msgpack::MessagePack;
-use super::{BoxError, Error};
+use super::{BoxError, Error, limits};
 
 /// A serialization format for payloads, contexts and results.
 ///
@@ -183,6 +183,8 @@ pub(crate) struct Codecs {
     /// `None` is JSON, which is called directly.
     writer: Option<Arc<dyn ErasedCodec>>,
     readers: Vec<Arc<dyn ErasedCodec>>,
+    /// What is wrong with a codec's name, which connecting reports.
+    fault: Option<Error>,
 }
 
 /// JSON is stored under the empty name, which costs a record nothing.
@@ -197,7 +199,12 @@ impl Codecs {
     }
 
     pub fn read_with(&mut self, codec: impl Codec) {
+        self.fault = self.fault.take().or(check_name(&codec).err());
         self.readers.push(Arc::new(codec));
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        self.fault.clone().map_or(Ok(()), Err)
     }
 
     /// The stored name of the codec that [`Self::encode`] uses.
@@ -267,6 +274,22 @@ impl Codecs {
         }
         self.readers.iter().find(|codec| codec.stored_name() == name).map(Arc::as_ref)
     }
+}
+
+/// Under a built-in codec's name, a user's own would be passed over without a word.
+fn check_name<C: Codec>(codec: &C) -> Result<(), Error> {
+    const BUILT_IN: &[TypeId] = &[
+        TypeId::of::<Json>(),
+        #[cfg(feature = "msgpack")]
+        TypeId::of::<MessagePack>(),
+    ];
+    let name = codec.name();
+    if [Json.name(), MESSAGE_PACK].contains(&name) && !BUILT_IN.contains(&TypeId::of::<C>()) {
+        return Err(Error::Invalid(format!(
+            "the codec name {name:?} belongs to a built-in codec; choose another"
+        )));
+    }
+    limits::check_name("the codec's name", name)
 }
 
 /// Deserializes one value of a type that only it knows.

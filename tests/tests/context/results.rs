@@ -62,6 +62,7 @@ async fn hoard(job: &JobContext) -> Result<(), Error> {
 on_both_backends!(
     each_handle_gets_its_own_result,
     any_client_gets_the_result_from_the_id_before_or_after_the_run,
+    the_handle_of_a_raw_job_reports_success_whatever_its_handler_returns,
     a_job_that_dies_gives_its_last_error,
     a_result_is_forgotten_after_its_time,
     waiting_for_an_untracked_job_ends_when_the_job_does,
@@ -93,6 +94,13 @@ async fn any_client_gets_the_result_from_the_id_before_or_after_the_run(store: &
     let (before, _) = tokio::join!(job.result::<u32>(), stage.start());
     assert_eq!((before.unwrap(), job.result::<u32>().await.unwrap()), (2, 2));
     assert_eq!(job.status().await.unwrap(), Some(JobStatus::Succeeded));
+}
+
+async fn the_handle_of_a_raw_job_reports_success_whatever_its_handler_returns(store: &Store) {
+    let Stage { valir, queue, .. } = Stage::running(store, QUEUE).await;
+    let handle = queue.enqueue_raw("divide", r#"{"a":6,"b":3}"#).track().await.unwrap();
+    handle.result().await.unwrap();
+    assert_eq!(valir.job(handle.id()).result::<u32>().await.unwrap(), 2);
 }
 
 async fn a_job_that_dies_gives_its_last_error(store: &Store) {

@@ -1,11 +1,11 @@
 //! One job, by its id.
 
-use std::{fmt, marker::PhantomData};
+use std::{any::TypeId, fmt, marker::PhantomData};
 
 use super::Valir;
 use crate::{
     backend::{Amendment, Ending, Topic},
-    model::{Enqueued, Error, JobDetails, JobId, JobStatus, Part, Payload},
+    model::{Enqueued, Error, JobDetails, JobId, JobStatus, Output, Part, Payload},
 };
 
 /// Looks at one job, or changes it, from any process.
@@ -81,7 +81,8 @@ impl JobRef {
     /// Waits for a [tracked](crate::Enqueue::track) job to end, and returns what its handler did.
     ///
     /// Fails with [`Error::Failed`] if it died, [`Error::Cancelled`] if it was cancelled, and
-    /// [`Error::NoResult`] if it has ended and no result is kept.
+    /// [`Error::NoResult`] if it has ended and no result is kept. With `()` for `T` it only
+    /// waits, whatever the handler returns.
     pub async fn result<T: Payload>(&self) -> Result<T, Error> {
         let (backend, mut id) = (self.valir.backend(), self.id);
         let mut watch = backend.watch(Topic::end_of(id));
@@ -89,7 +90,9 @@ impl JobRef {
             match backend.ending(id).await? {
                 Ending::NotYet => watch.changed().await,
                 Ending::Succeeded(output) => {
-                    return output
+                    // The handle of a raw job asks for `()`, whatever its handler returns.
+                    let is_wanted = TypeId::of::<T>() != TypeId::of::<()>();
+                    return if is_wanted { output } else { Output::default() }
                         .decode(&self.valir.config().codecs, Part::Result(&id.to_string()));
                 }
                 Ending::Cancelled => return Err(Error::Cancelled),

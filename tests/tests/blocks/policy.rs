@@ -149,3 +149,29 @@ fn a_setting_of_zero_is_named() {
     assert!(zero(Policy::new().timeout(Duration::ZERO)).contains("`timeout`"));
     assert!(zero(guarded(0).1).contains("`max_failures`"));
 }
+
+#[test]
+fn running_a_policy_allocates_nothing_whether_it_succeeds_or_retries() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let policy = Policy::new().backoff(ms(1)).timeout(LONG).total_timeout(LONG);
+    let policy = policy.circuit_breaker(CircuitBreaker::new(9, LONG));
+    let flaky = |mut failures: u32| {
+        move || {
+            failures.checked_sub(1).map_or(Ok(()), |left| {
+                failures = left;
+                Err(left)
+            })
+        }
+    };
+    let run_both_ways = || {
+        for failures in [0, 2] {
+            let mut call = flaky(failures);
+            let running = policy.run(|| std::future::ready(call())).into_future();
+            assert_eq!(runtime.block_on(running), Ok(()));
+            assert_eq!(policy.run_blocking(flaky(failures)), Ok(()));
+        }
+    };
+    // The runtime and the thread's random numbers set themselves up on first use.
+    run_both_ways();
+    assert_eq!(allocation_counter::measure(run_both_ways).count_total, 0);
+}

@@ -14,6 +14,8 @@ pages! {
     chains = "docs/chains.md",
     codecs = "docs/codecs.md",
     context = "docs/context.md",
+    debounce = "docs/debounce.md",
+    events = "docs/events.md",
     jobs = "docs/jobs.md",
     keys = "docs/keys.md",
     locks = "docs/locks.md",

@@ -34,18 +34,20 @@ pub struct Policy {
     timeout: Option<Duration>,
     total_timeout: Option<Duration>,
     breaker: Option<CircuitBreaker>,
+    /// No setting is zero, and none has to be consulted before a first attempt.
+    is_plain: bool,
 }
 
 impl Policy {
     /// Three attempts, a second apart and then two, with jitter; no timeout and no breaker.
     pub const fn new() -> Self {
-        Self { retry: DEFAULTS, timeout: None, total_timeout: None, breaker: None }
+        Self { retry: DEFAULTS, timeout: None, total_timeout: None, breaker: None, is_plain: true }
     }
 
     /// How often the call is made, the first time included. The default is 3.
     pub const fn max_attempts(mut self, max_attempts: u32) -> Self {
         self.retry.max_attempts = Some(max_attempts);
-        self
+        self.reviewed()
     }
 
     /// The wait before the first retry, which doubles for each one after. The default is a second.
@@ -65,20 +67,20 @@ impl Policy {
     /// limit. It does not apply to blocking calls, which cannot be interrupted.
     pub const fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
-        self
+        self.reviewed()
     }
 
     /// Limits the attempts and the waits together: no retry starts after this long, and an async
     /// attempt is dropped then. The default is no limit.
     pub const fn total_timeout(mut self, timeout: Duration) -> Self {
         self.total_timeout = Some(timeout);
-        self
+        self.reviewed()
     }
 
     /// Makes no attempt while `breaker` is open, and tells it how each one went.
     pub fn circuit_breaker(mut self, breaker: CircuitBreaker) -> Self {
         self.breaker = Some(breaker);
-        self
+        self.reviewed()
     }
 
     /// Makes a request to call `call` until it succeeds or the policy gives up. Await it, after
@@ -95,6 +97,7 @@ impl Policy {
     }
 
     /// Like [`run`](Self::run), for a call that is not async. It sleeps this thread in between.
+    #[inline]
     pub fn run_blocking<T, E>(
         &self,
         call: impl FnMut() -> Result<T, E>,
@@ -103,6 +106,7 @@ impl Policy {
     }
 
     /// Like [`run_blocking`](Self::run_blocking), with the predicate of [`Attempts::when`].
+    #[inline]
     pub fn run_blocking_when<T, E>(
         &self,
         mut call: impl FnMut() -> Result<T, E>,
@@ -119,6 +123,14 @@ impl Policy {
                 }
             }
         }
+    }
+
+    const fn reviewed(mut self) -> Self {
+        self.is_plain = !matches!(self.retry.max_attempts, Some(0))
+            && self.timeout.is_none()
+            && self.total_timeout.is_none()
+            && self.breaker.is_none();
+        self
     }
 
     async fn attempts<Attempt: Future<Output = Result<T, E>>, T, E>(

@@ -17,6 +17,10 @@ pub(super) struct Progress<'a> {
 impl<'a> Progress<'a> {
     #[inline]
     pub fn new<E>(policy: &'a Policy) -> Result<Self, PolicyError<E>> {
+        let fresh = Self { policy, failures: 0, began: None, pass: Pass::Ordinary };
+        if policy.is_plain {
+            return Ok(fresh);
+        }
         let zero = if policy.retry.max_attempts == Some(0) {
             "max_attempts"
         } else if policy.timeout == Some(Duration::ZERO) {
@@ -27,8 +31,7 @@ impl<'a> Progress<'a> {
         {
             setting
         } else {
-            let began = policy.total_timeout.map(|_| Instant::now());
-            return Ok(Self { policy, failures: 0, began, pass: Pass::Ordinary });
+            return Ok(Self { began: policy.total_timeout.map(|_| Instant::now()), ..fresh });
         };
         Err(PolicyError::ZeroSetting(zero))
     }

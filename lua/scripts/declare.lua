@@ -1,21 +1,20 @@
--- Notes which chain steps a live worker links, and forgets the workers that have died.
+-- Notes that a worker lives and which chain steps it links, and forgets the workers that have died.
 --
--- In:  the worker's id; its steps, or nothing if it links none that another could lack; how long
---      it is to be believed, or 0 if it has stopped.
+-- In:  the worker's id; its description; its steps, or nothing if it links none that another could
+--      lack; how long it is to be believed, or 0 if it has stopped.
 -- Out: the roster's version, and the steps of each live worker.
 
-local STEPS, ALIVE = prefix .. 'steps', prefix .. 'alive'
-local worker, steps, ttl = take(), take(), take_number()
-local version, changed = meta().roster, false
+local STEPS, ALIVE, WORKERS = prefix .. 'steps', prefix .. 'alive', prefix .. 'workers'
+local worker, description, steps, ttl = take(), take(), take(), take_number()
+local version = meta().roster
 
-if steps ~= '' then
-  call('ZADD', ALIVE, now() + ttl, worker)
-  changed = call('HSET', STEPS, worker, steps) == 1
-end
+call('ZADD', ALIVE, now() + ttl, worker)
+call('HSET', WORKERS, worker, description)
+local changed = steps ~= '' and call('HSET', STEPS, worker, steps) == 1
 for _, gone in ipairs(call('ZRANGE', ALIVE, '-inf', now(), 'BYSCORE')) do
   call('ZREM', ALIVE, gone)
-  call('HDEL', STEPS, gone)
-  changed = true
+  call('HDEL', WORKERS, gone)
+  changed = call('HDEL', STEPS, gone) == 1 or changed
 end
 if changed then
   version = tick()

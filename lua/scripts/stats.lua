@@ -1,28 +1,57 @@
--- Counts a queue's jobs.
+-- Counts the jobs of some queues.
 --
--- In:  the queue.
--- Out: ready, of which parked, scheduled, held, running, dead, and 1 if it is paused.
+-- In:  the queues.
+-- Out: for each: ready, of which parked, scheduled, held, running, dead, 1 if it is paused, and for
+--      how long the first of its ready jobs has been due.
 
-meta()
-local queue = take()
-local ready, parked = count_ready(queue)
-local scheduled_key = prefix .. 'scheduled:' .. queue
-local due = call('ZCOUNT', scheduled_key, '-inf', now())
+-- How far to look past the gaps that cancelled jobs left at the front of a line.
+local MOST_GAPS = 100
 
-local running = 0
-for _, entries in ipairs(call('HVALS', leases_key(queue))) do
-  for last = 16, #entries, 16 do
-    local size, place = byte(entries, last - 1, last)
-    running = running + (place == PACK and size or 1)
+local function first_due(queue, line)
+  for place = 0, MOST_GAPS do
+    local entry = call('LINDEX', ready_key(queue, line), place)
+    local job = entry and load(entry)
+    if job or not entry then
+      return job and job.due
+    end
   end
 end
 
-return {
-  math.max(ready, 0) + due,
-  math.max(parked, 0),
-  call('ZCARD', scheduled_key) - due,
-  call('HLEN', held_key(queue)),
-  running,
-  call('ZCARD', prefix .. 'dead:' .. queue),
-  call('SISMEMBER', prefix .. 'paused', queue),
-}
+local function longest_wait(queue, scheduled_key)
+  local oldest = tonumber(call('ZRANGE', scheduled_key, 0, 0, 'WITHSCORES')[2]) or now()
+  for _, line in ipairs(call('ZRANGE', prefix .. 'lines:' .. queue, 0, -1)) do
+    oldest = math.min(oldest, first_due(queue, line) or oldest)
+  end
+  return math.max(now() - oldest, 0)
+end
+
+local function count_running(queue)
+  local running = 0
+  for _, entries in ipairs(call('HVALS', leases_key(queue))) do
+    for last = 16, #entries, 16 do
+      local size, place = byte(entries, last - 1, last)
+      running = running + (place == PACK and size or 1)
+    end
+  end
+  return running
+end
+
+meta()
+local replies = {}
+while more_arguments() do
+  local queue = take()
+  local ready, parked = count_ready(queue)
+  local scheduled_key = prefix .. 'scheduled:' .. queue
+  local due = call('ZCOUNT', scheduled_key, '-inf', now())
+  replies[#replies + 1] = {
+    math.max(ready, 0) + due,
+    math.max(parked, 0),
+    call('ZCARD', scheduled_key) - due,
+    call('HLEN', held_key(queue)),
+    count_running(queue),
+    call('ZCARD', prefix .. 'dead:' .. queue),
+    call('SISMEMBER', prefix .. 'paused', queue),
+    longest_wait(queue, scheduled_key),
+  }
+end
+return replies

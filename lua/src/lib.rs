@@ -72,6 +72,9 @@ scripts! {
     ENDING = "ending", READS;
     STATS = "stats", READS;
     DEAD = "dead", READS;
+    WORKERS = "workers", READS;
+    OUTLINE = "outline", READS;
+    PROBE = "probe", GROWS;
 
     LOCK = "lock", WRITES;
     LIMIT = "limit", WRITES;

@@ -6,6 +6,7 @@
 pub(crate) mod background;
 #[cfg(feature = "cache")]
 pub(crate) mod cache;
+mod census;
 mod claim;
 mod hints;
 mod limiter;
@@ -20,6 +21,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use tokio::sync::{Notify, mpsc};
 
+pub(crate) use census::{Backlog, Census, Outline};
 pub(crate) use claim::{Claimed, Lease, LeaseId, Names, QueueWant, Renewal, Term, Want};
 pub(crate) use hints::{Hints, Topic, Watch};
 pub(crate) use settle::{Checkpoint, Disposal, Fate, Parting, Settlement};
@@ -27,11 +29,12 @@ pub(crate) use topics::Subscribers;
 
 use crate::model::{
     Admission, Body, Error, JobId, JobStatus, Key, Output, QueueStats, Record, Submission,
+    WorkerInfo,
 };
 
 /// The storage of one namespace's queues.
 #[async_trait]
-pub(crate) trait Backend: lock::Locks + limiter::Limiter + Send + Sync {
+pub(crate) trait Backend: Census + lock::Locks + limiter::Limiter + Send + Sync {
     /// Stores jobs in order. At most [`chunk_len`] of them, so that the store is not held long.
     async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error>;
 
@@ -67,7 +70,9 @@ pub(crate) trait Backend: lock::Locks + limiter::Limiter + Send + Sync {
     /// Like [`Self::look_up`], but cheap enough to poll: it does not say where a live job is.
     async fn ending(&self, id: JobId) -> Result<Ending, Error>;
 
-    async fn stats(&self, queue: &str) -> Result<QueueStats, Error>;
+    async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
+        Ok(self.backlogs(&[queue.into()]).await?.pop().unwrap_or_default().stats)
+    }
 
     async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error>;
 
@@ -102,7 +107,12 @@ pub(crate) trait Backend: lock::Locks + limiter::Limiter + Send + Sync {
 
     /// Says that a worker is alive for `ttl` and links `steps`, or with a zero `ttl` that it has
     /// stopped. Returns what all live workers link.
-    async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error>;
+    async fn declare(
+        &self,
+        worker: &WorkerInfo,
+        steps: &Steps,
+        ttl: Duration,
+    ) -> Result<Roster, Error>;
 
     /// Listens for changes. A hint can be lost, so the watch also fires now and then.
     fn watch(&self, topic: Topic) -> Watch;
@@ -116,6 +126,11 @@ pub(crate) trait Backend: lock::Locks + limiter::Limiter + Send + Sync {
 
     /// Whether jobs outlive this process.
     fn is_durable(&self) -> bool;
+
+    /// For the testing kit, which reads more than a store need offer.
+    fn as_memory(&self) -> Option<&memory::Memory> {
+        None
+    }
 }
 
 /// The most dead letters on a page.

@@ -7,6 +7,7 @@ mod cache;
 #[cfg(not(feature = "cache"))]
 mod cache_off;
 mod claim;
+mod crew;
 mod draft;
 mod enqueue;
 mod job;
@@ -34,4 +35,5 @@ pub use publish::Publish;
 pub use queue::{DeadLetters, Queue};
 pub use valir::Valir;
 
+pub(crate) use crew::{Member, Membership};
 pub(crate) use draft::{Draft, Options};

@@ -25,6 +25,12 @@
 //! ```
 
 // Imports point down this list, never up.
+pub mod testing;
+#[cfg(feature = "axum")]
+mod web;
+
+mod health;
+
 mod worker;
 
 mod run;
@@ -62,6 +68,14 @@ pub use crate::{
     client::{Lock, LockGuard, LockGuards, RateLimiter},
     model::Decision,
     policy::{Attempts, CircuitBreaker, Policy, PolicyError},
+};
+
+#[cfg(feature = "axum")]
+pub use crate::web::{ContextLayer, ContextService, IntoContext};
+pub use crate::{
+    health::{CheckReport, Health, HealthReport, HealthStatus},
+    model::WorkerInfo,
+    run::Report,
 };
 
 /// What the macros' output refers to. It may change in any release.

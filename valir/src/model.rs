@@ -12,6 +12,7 @@ mod job_error;
 mod keys;
 pub(crate) mod limits;
 mod linked;
+mod presence;
 mod record;
 mod retry;
 mod shared;
@@ -32,6 +33,7 @@ pub use event::{Event, EventEnvelope, EventId, EventSpec, Published, Subscriptio
 pub use id::JobId;
 pub use job_error::{JobError, JobResult, Outcome};
 pub use keys::Keys;
+pub use presence::WorkerInfo;
 pub use record::{Envelope, Failure};
 pub use retry::Retry;
 pub use shared::Shared;

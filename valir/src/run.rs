@@ -6,6 +6,7 @@ mod chain;
 pub mod handler;
 mod holding;
 mod job_context;
+mod meter;
 mod middleware;
 mod registry;
 mod scope;
@@ -13,6 +14,7 @@ mod subscribers;
 mod wiring;
 
 pub use job_context::JobContext;
+pub use meter::Report;
 pub use middleware::{Middleware, Next};
 pub use scope::Scope;
 
@@ -20,6 +22,7 @@ pub(crate) use attempt::{Ended, attempt, run_in_process};
 pub(crate) use chain::{Plan, Work};
 pub(crate) use holding::{Holding, Host};
 pub(crate) use job_context::Started;
+pub(crate) use meter::{Conclusion, Meter};
 pub(crate) use middleware::{Layer, layers};
 pub(crate) use registry::{RawHandler, Registry};
 pub(crate) use subscribers::Subscribed;

@@ -5,16 +5,19 @@
 //! from a thread of its own.
 
 mod admission;
+mod beside;
 mod board;
 mod broadcasts;
 mod builder;
 mod closures;
 mod dispatcher;
+mod errand;
 mod handle;
 mod keeper;
 mod ledger;
 mod life;
 mod pace;
+mod presence;
 mod signals;
 mod slot;
 mod solitude;

@@ -3,6 +3,7 @@
 mod amend;
 #[cfg(feature = "cache")]
 mod cache;
+mod census;
 mod claim;
 mod clock;
 mod expiring;
@@ -30,7 +31,7 @@ use super::{
     LeaseId, Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term,
     Topic, Want, Watch, topics::Inbox,
 };
-use crate::model::{Admission, Body, Error, JobId, Key, QueueStats, Record, Submission};
+use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo};
 
 pub(crate) struct Memory {
     store: Mutex<Store>,
@@ -149,10 +150,6 @@ impl Backend for Memory {
         self.call(|store| store.ending(id)).await
     }
 
-    async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        self.call(|store| store.stats(queue)).await
-    }
-
     async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
         self.call(|store| store.set_flow(queue, flow)).await
     }
@@ -204,7 +201,7 @@ impl Backend for Memory {
         Ok(events)
     }
 
-    async fn declare(&self, _: &str, _: &Steps, _: Duration) -> Result<Roster, Error> {
+    async fn declare(&self, _: &WorkerInfo, _: &Steps, _: Duration) -> Result<Roster, Error> {
         // Every worker of this store is in this program, so all link the same steps.
         Ok(Roster::default())
     }
@@ -224,5 +221,9 @@ impl Backend for Memory {
 
     fn is_durable(&self) -> bool {
         false
+    }
+
+    fn as_memory(&self) -> Option<&Self> {
+        Some(self)
     }
 }

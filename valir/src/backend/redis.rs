@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cache")]
 mod cache;
+mod census;
 mod commit;
 mod connection;
 mod enqueue;
@@ -44,7 +45,7 @@ use super::{
     Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want,
     Watch,
 };
-use crate::model::{Admission, Body, Error, JobId, Key, QueueStats, Record, Submission, micros};
+use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo, micros};
 
 #[derive(Clone)]
 pub(crate) struct Redis(Arc<Client>);
@@ -222,10 +223,6 @@ impl Backend for Redis {
         self.0.ending(id).await
     }
 
-    async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        self.0.stats(queue).await
-    }
-
     async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
         let done = self.0.write(&library::FLOW, self.0.deadline(Patience::Brief), |request| {
             request.arg(queue).arg(if flow == Flow::Paused { "pause" } else { "resume" });
@@ -274,10 +271,16 @@ impl Backend for Redis {
         self.0.hear_broadcasts().await
     }
 
-    async fn declare(&self, worker: &str, steps: &Steps, ttl: Duration) -> Result<Roster, Error> {
+    async fn declare(
+        &self,
+        worker: &WorkerInfo,
+        steps: &Steps,
+        ttl: Duration,
+    ) -> Result<Roster, Error> {
         let mut request = self.0.script(&library::DECLARE);
         request
-            .arg(worker)
+            .arg(&worker.id)
+            .arg(serde_json::to_vec(worker).unwrap_or_default())
             .arg(format::write_list(&steps.iter().collect::<Vec<_>>()))
             .arg(micros(ttl));
         let (version, declared): (u64, Vec<Value>) = reply(self.0.read(request).await?)?;

@@ -42,6 +42,12 @@ impl Queue {
         self.valir.backend().stats(self.checked_name()?).await
     }
 
+    /// For how long the first of its ready jobs has been due. Zero if none is ready.
+    pub async fn oldest_wait(&self) -> Result<Duration, Error> {
+        let backlogs = self.valir.backend().backlogs(&[self.checked_name()?.into()]).await?;
+        Ok(backlogs.first().map_or(Duration::ZERO, |backlog| backlog.oldest))
+    }
+
     /// How many jobs are waiting: ready, scheduled or held.
     pub async fn len(&self) -> Result<u64, Error> {
         Ok(self.stats().await?.waiting())

@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    Batch, BatchItem, Builder, Draft, Enqueue, JobRef, Queue, builder::Config, topics::Topics,
+    Batch, BatchItem, Builder, Draft, Enqueue, JobRef, Queue, builder::Config, crew::Crew,
+    topics::Topics,
 };
 use crate::{
     backend::Backend,
@@ -37,6 +38,7 @@ struct Inner {
     detached: OnceLock<Arc<dyn Backend>>,
     config: Config,
     topics: Topics,
+    crew: Crew,
 }
 
 impl Valir {
@@ -91,6 +93,7 @@ impl Valir {
             detached: OnceLock::new(),
             config,
             topics: Topics::default(),
+            crew: Crew::default(),
         }))
     }
 
@@ -105,6 +108,10 @@ impl Valir {
 
     pub(super) fn topics(&self) -> &Topics {
         &self.0.topics
+    }
+
+    pub(crate) fn crew(&self) -> &Crew {
+        &self.0.crew
     }
 
     pub(crate) fn config(&self) -> &Config {

@@ -184,6 +184,10 @@ pub enum Error {
     #[error("job {0} has no result: it was not tracked, or the result is no longer kept")]
     NoResult(JobId),
 
+    /// The server that ran beside a worker failed.
+    #[error("the server failed: {0}")]
+    Server(String),
+
     /// The worker stopped before it could do this.
     #[error("the worker has stopped")]
     Stopped,

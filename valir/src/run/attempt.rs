@@ -13,7 +13,7 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument, Span};
 
-use super::{JobContext, Next, Plan};
+use super::{Conclusion, JobContext, Next, Plan};
 use crate::{
     backend::{Disposal, Fate},
     model::{Contexts, Error, JobError, Outcome, Verdict},
@@ -40,6 +40,7 @@ pub(crate) async fn attempt(job: JobContext, plan: &Plan, start: Instant) -> End
     let ended = match supervised(&job, plan, start, &span).await {
         Ok(()) => {
             tracing::debug!(parent: &span, "the job succeeded");
+            job.host().meter.count(|| job.name(), Conclusion::Succeeded, "");
             Ended::Normally(
                 Fate::success(&job.0.record, || job.take_output()).started_at(job.started()),
             )
@@ -79,13 +80,23 @@ fn span(job: &JobContext) -> Span {
 fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Span) -> Ended {
     if job.was_stopped() && !matches!(verdict, Verdict::Snooze(_)) {
         tracing::info!(parent: span, "the worker is stopping, so the job is handed back");
+        job.host().meter.count(|| job.name(), Conclusion::Interrupted, &report);
         return Ended::Interrupted(Fate::new(
             job.id(),
             Disposal::HandBack { notes: Some(job.notes()) },
         ));
     }
     let fate = Fate::failure(&job.0.record, job.retry(), verdict, job.notes(), report.clone());
+    let conclusion = if job.was_taken_away() {
+        Conclusion::Cancelled
+    } else {
+        Conclusion::of_failure(&fate, verdict)
+    };
+    job.host().meter.count(|| job.name(), conclusion, &report);
     match (verdict, fate.disposal()) {
+        _ if conclusion == Conclusion::Cancelled => {
+            tracing::info!(parent: span, "the job was cancelled, or its lease was lost");
+        }
         (Verdict::Snooze(delay), _) => tracing::debug!(parent: span, ?delay, "the job snoozed"),
         (_, Some(Disposal::Retry { delay, .. })) => {
             tracing::warn!(parent: span, error = report, retry_in = ?delay, "the job failed");
@@ -164,6 +175,7 @@ async fn watch(
         () = overdue => JobError::new(format!("timed out after {:?}", timeout.unwrap_or_default())),
         () = job.host().aborting.cancelled() => Error::Stopped.into(),
     };
+    job.0.timed_out.store(!job.0.holding.is_cancelled(job.id()), Ordering::Relaxed);
     job.0.holding.cancel(job.id());
 
     // A thread cannot be aborted. It keeps the slot and the lease until it returns.

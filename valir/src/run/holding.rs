@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Layer, Wiring};
+use super::{Layer, Meter, Wiring};
 use crate::{backend::LeaseId, client::Valir, model::JobId};
 
 /// A worker, as its runs see it.
@@ -18,6 +18,7 @@ pub(crate) struct Host {
     pub id: String,
     pub wiring: Wiring,
     pub layers: Vec<Arc<dyn Layer>>,
+    pub meter: Meter,
     /// The worker has been asked to stop.
     pub stopping: CancellationToken,
     /// Its time is up, and runs are dropped where they stand.

@@ -3,7 +3,10 @@
 use std::{
     any::TypeId,
     fmt,
-    sync::{Arc, OnceLock, atomic::AtomicBool},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::SystemTime,
 };
 
@@ -51,6 +54,8 @@ pub(super) struct Run {
     pub services: OnceLock<Box<[OnceCell<Shared>]>>,
     /// Whether a blocking handler is running, which cannot be aborted.
     pub on_thread: AtomicBool,
+    /// Whether it is its timeout alone that told it to stop.
+    pub timed_out: AtomicBool,
     pub ledger: Mutex<Ledger>,
 }
 
@@ -87,6 +92,7 @@ impl JobContext {
             contexts: OnceLock::new(),
             services: OnceLock::new(),
             on_thread: AtomicBool::new(false),
+            timed_out: AtomicBool::new(false),
             ledger: Mutex::default(),
         }))
     }
@@ -246,6 +252,11 @@ impl JobContext {
 
     pub(super) fn retry(&self) -> Retry {
         self.body().head().retry.or(*self.0.fallback)
+    }
+
+    /// Someone cancelled the job, or its lease was lost: how this run failed no longer matters.
+    pub(super) fn was_taken_away(&self) -> bool {
+        self.0.holding.is_cancelled(self.id()) && !self.0.timed_out.load(Ordering::Relaxed)
     }
 
     pub(super) fn was_stopped(&self) -> bool {

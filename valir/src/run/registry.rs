@@ -36,6 +36,8 @@ pub(crate) struct Registry {
     pub queues: BTreeSet<String>,
     /// The subscriptions that it serves or hears.
     pub subscribed: Vec<&'static Subscribed>,
+    /// What keeps jobs of those from running.
+    pub faults: Vec<String>,
     /// What the worker declares to the others.
     pub steps: Steps,
 }
@@ -75,7 +77,7 @@ impl Registry {
             for name in spec.aliases.iter().chain([&spec.name]) {
                 own(name, spec.location, problems);
             }
-            registry.add_chain(handlers, wiring, chosen, problems);
+            registry.add_chain(handlers, wiring, chosen);
         }
         for RawHandler { name, call, location } in raw {
             own(&name, location, problems);
@@ -96,7 +98,12 @@ impl Registry {
     /// Why there is no plan for `name`.
     pub fn problems_of(&self, name: &str) -> Vec<String> {
         let unknown = || vec![format!("no handler for {name:?} is linked into this program")];
-        self.unplanned.get(name).cloned().unwrap_or_else(unknown)
+        self.faults_of(name).cloned().unwrap_or_else(unknown)
+    }
+
+    /// The same, if its handler is linked.
+    pub fn faults_of(&self, name: &str) -> Option<&Vec<String>> {
+        self.unplanned.get(name)
     }
 
     pub fn broadcasts(&self, topic: &str) -> &[Arc<Plan>] {
@@ -129,7 +136,6 @@ impl Registry {
         handlers: &[&'static Handler],
         wiring: &Wiring,
         chosen: Option<&BTreeSet<String>>,
-        problems: &mut Vec<String>,
     ) {
         let job = handlers[0].job;
         let served = self.serve(&job, chosen);
@@ -159,7 +165,7 @@ impl Registry {
                 .push(format!("{location}: no handler of {name:?} returns its output, `{output}`"));
         }
         if served {
-            problems.extend(faults.iter().cloned());
+            self.faults.extend(faults.iter().cloned());
         }
         if let Some(step) = absent {
             // Not an error: the job waits for a worker that has the step, as in a deploy.

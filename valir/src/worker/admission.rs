@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     backend::{Disposal, Fate, Roster},
-    model::{Codecs, Error, JobError, Record, Retry},
-    run::{Holding, Plan, Registry},
+    model::{Error, JobError, Record, Retry},
+    run::{Conclusion, Holding, Host, Plan, Registry},
 };
 
 pub(super) struct Admission {
@@ -51,7 +51,7 @@ impl Admission {
         queue: usize,
         now: Instant,
     ) -> Admitted {
-        let codecs = &holding.host.valir.config().codecs;
+        let host = &holding.host;
         let (mut tickets, mut fates) = (Vec::with_capacity(records.len()), Vec::new());
         // Jobs of one name mostly come together.
         let (mut name, mut plan, mut blocks) = (String::new(), None, false);
@@ -63,9 +63,9 @@ impl Admission {
             }
             let seat = Seat { token: holding.token(), place };
             match plan {
-                None => fates.push((seat, unknown(&record))),
+                None => fates.push((seat, unknown(&record, host))),
                 Some(plan) if record.untyped && plan.is_keyed() => {
-                    fates.push((seat, adopt(&record, plan, codecs)));
+                    fates.push((seat, adopt(&record, plan, host)));
                 }
                 Some(plan) => {
                     let stub = Stub { queue, seat, blocks, claimed_at: now };
@@ -84,34 +84,39 @@ impl Admission {
 
 /// Gives a raw submission its type's gates. That happens here, and not in a slot, so that jobs
 /// join their lines in the order in which they were claimed.
-fn adopt(record: &Record, plan: &Plan, codecs: &Codecs) -> Fate {
+fn adopt(record: &Record, plan: &Plan, host: &Host) -> Fate {
+    let codecs = &host.valir.config().codecs;
     let error = match catch_unwind(AssertUnwindSafe(|| plan.rules(&record.body, codecs))) {
         Ok(Ok(rules)) => return Fate::new(record.id, Disposal::Adopt(Box::new(rules))),
         Ok(Err(error)) => JobError::from(error),
         Err(panic) => JobError::from_panic(&*panic),
     };
-    fail(record, record.body.head().retry.or(*plan.retry()), &error)
+    fail(record, record.body.head().retry.or(*plan.retry()), &error, host)
 }
 
-fn unknown(record: &Record) -> Fate {
+fn unknown(record: &Record, host: &Host) -> Fate {
     match record.body.name() {
         "" => {
             let cause = "something other than Valir changed or deleted it".into();
             let error =
                 JobError::permanent(Error::Decode { what: "the job's record".into(), cause });
-            fail(record, Retry::UNSET, &error)
+            fail(record, Retry::UNSET, &error, host)
         }
-        name => Fate::new(record.id, Disposal::Park { name: name.into() }),
+        name => {
+            host.meter.count(|| name, Conclusion::Unhandled, "");
+            Fate::new(record.id, Disposal::Park { name: name.into() })
+        }
     }
 }
 
-fn fail(record: &Record, retry: Retry, error: &JobError) -> Fate {
+fn fail(record: &Record, retry: Retry, error: &JobError, host: &Host) -> Fate {
     tracing::warn!(job.id = %record.id, job.name = record.body.name(), %error, "the job failed before it ran");
-    Fate::failure(
-        record,
-        retry,
-        error.verdict(),
-        record.notes.clone().unwrap_or_default(),
-        error.report(),
-    )
+    let (verdict, notes) = (error.verdict(), record.notes.clone().unwrap_or_default());
+    let fate = Fate::failure(record, retry, verdict, notes, error.report());
+    host.meter.count(
+        || record.body.name(),
+        Conclusion::of_failure(&fate, verdict),
+        &error.report(),
+    );
+    fate
 }

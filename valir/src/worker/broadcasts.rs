@@ -26,17 +26,21 @@ pub(super) async fn hear(
             event = events.recv() => event,
         };
         let Some(body) = event else { return };
-        for plan in registry.broadcasts(body.name()) {
-            let record = Record { body: body.clone(), ..Record::blank(JobId::new()) };
-            let outcome = match Contexts::unseal(&body.contexts(), &host.valir.config().codecs) {
-                Ok(contexts) => {
-                    run_in_process(&JobContext::in_process(&host, record, contexts), plan).await
-                }
-                Err(error) => Err(error),
-            };
-            if let Err(error) = outcome {
-                tracing::error!(worker = host.id, topic = body.name(), %error, "a broadcast handler failed");
+        handle(&host, &registry, &body).await;
+    }
+}
+
+pub(super) async fn handle(host: &Arc<Host>, registry: &Registry, body: &Body) {
+    for plan in registry.broadcasts(body.name()) {
+        let record = Record { body: body.clone(), ..Record::blank(JobId::new()) };
+        let outcome = match Contexts::unseal(&body.contexts(), &host.valir.config().codecs) {
+            Ok(contexts) => {
+                run_in_process(&JobContext::in_process(host, record, contexts), plan).await
             }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = outcome {
+            tracing::error!(worker = host.id, topic = body.name(), %error, "a broadcast handler failed");
         }
     }
 }

@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Worker,
@@ -18,18 +18,20 @@ use super::{
     broadcasts,
     closures::Closures,
     dispatcher::Dispatcher,
+    errand::{Errand, Until},
     keeper::Keeper,
     life::Life,
+    presence::Presence,
     signals::Signals,
     slot::Floor,
     subscriptions::{Claims, Subscriptions},
     trip::Courier,
 };
 use crate::{
-    client::Valir,
+    client::{Membership, Valir},
     model::{Envelope, Error, Location, Shared, unique_number},
     run::{
-        Host, JobContext, Layer, Middleware, RawHandler, Registry, State, Wiring,
+        Host, JobContext, Layer, Meter, Middleware, RawHandler, Registry, State, Wiring,
         handler::{Returned, Type},
         layers,
     },
@@ -182,29 +184,27 @@ impl WorkerBuilder {
 
     /// Runs until SIGINT or SIGTERM, then [stops](Worker::stop). A second signal aborts at once.
     pub async fn run(self) -> Result<(), Error> {
-        let mut signals = Signals::listen()?;
-        let worker = self.start().await?;
-        let on_signals = async {
-            signals.next().await;
-            worker.stop.cancel();
-            signals.next().await;
-            worker.host.aborting.cancel();
-            std::future::pending().await
-        };
-        tokio::select! {
-            stopped = worker.stopped() => stopped.map(drop),
-            never = on_signals => never,
-        }
+        let signals = Signals::listen()?;
+        let no_server = |stop: BoxFuture<'static, ()>| stop.map(Ok::<(), Error>);
+        self.start().await?.supervise(signals, no_server).await.map(drop)
     }
 
     /// Checks that every handler has what it borrows, and starts working in the background.
     ///
     /// Fails with [`Error::Startup`], which lists every problem with its file and line.
     pub async fn start(self) -> Result<Worker, Error> {
+        self.launch(None).await
+    }
+
+    /// With an `errand`, the worker ends by itself.
+    pub(super) async fn launch(self, errand: Option<Until>) -> Result<Worker, Error> {
         let mut problems = Vec::new();
         let wiring = Wiring::new(&self.valir, self.states, &mut problems);
         let registry =
             Arc::new(Registry::discover(&wiring, self.raw, self.queues.as_ref(), &mut problems));
+        if errand.is_none() {
+            problems.extend(registry.faults.iter().cloned());
+        }
         check_settings(&registry.queues, self.limits, &self.queue_limits, &mut problems);
         let mut seen = BTreeSet::new();
         problems.retain(|problem| seen.insert(problem.clone()));
@@ -217,19 +217,24 @@ impl WorkerBuilder {
             id: format!("{}-{:012x}", self.name, unique_number() % (1 << 48)),
             wiring,
             layers: layers(self.middleware),
+            meter: errand.map_or_else(Meter::default, |_| Meter::with_tally()),
             stopping: CancellationToken::new(),
             aborting: CancellationToken::new(),
         });
         let (keeper, keeping) = Keeper::start(host.clone())?;
         let subscriptions = Subscriptions::new(host.valir.clone());
+        let floor = Floor::new(self.limits);
+        let presence = Presence::new(&keeper, &floor, &registry);
+        let declaring =
+            AbortOnDropHandle::new(keeper.runtime.spawn(presence.clone().keep_declaring()));
         let courier = Arc::new(Courier {
             host: host.clone(),
             keeper,
-            steps: registry.steps.clone(),
+            presence: presence.clone(),
             subscriptions: subscriptions.clone(),
         });
         let closures = Closures::new(host.clone(), self.limits.concurrency);
-        let events = if registry.hears_broadcasts() {
+        let mut events = if registry.hears_broadcasts() {
             Some(host.valir.backend().hear_broadcasts().await?)
         } else {
             None
@@ -237,8 +242,7 @@ impl WorkerBuilder {
         for linked in &registry.subscribed {
             subscriptions.add(linked.topic, linked.subscription.clone()).await?;
         }
-        let admission = Admission::new(registry.clone(), courier.declare().await?);
-        let floor = Floor::new(self.limits);
+        let admission = Admission::new(registry.clone(), presence.declare().await?);
         let mut dispatcher = Dispatcher::new(floor.clone(), courier.clone(), admission);
         for queue in &registry.queues {
             dispatcher.serve(
@@ -247,6 +251,12 @@ impl WorkerBuilder {
                 self.queue_limits.get(queue).copied().unwrap_or(usize::MAX),
             );
         }
+        let errand = errand.map(|until| Errand {
+            until,
+            host: host.clone(),
+            registry: registry.clone(),
+            broadcasts: events.take(),
+        });
         if let Some(events) = events {
             closures.track(broadcasts::hear(host.clone(), registry.clone(), events));
         }
@@ -266,11 +276,21 @@ impl WorkerBuilder {
             timeout: self.shutdown_timeout,
             drains: self.drains,
             report,
-            _keeper: keeping,
+            membership: Membership::new(&host.valir, presence),
+            _tasks: vec![keeping, declaring],
         };
         tracing::info!(worker = host.id, queues = ?registry.queues, "the worker has started");
-        tokio::spawn(life.live(dispatcher));
-        Ok(Worker { host, floor, courier, registry, closures, stop, report: reported })
+        tokio::spawn(life.live(dispatcher, errand));
+        Ok(Worker {
+            host,
+            floor,
+            courier,
+            registry,
+            closures,
+            stop,
+            shutdown_timeout: self.shutdown_timeout,
+            report: reported,
+        })
     }
 }
 

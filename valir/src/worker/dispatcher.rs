@@ -39,6 +39,8 @@ pub(super) struct Dispatcher {
     pub mode: Mode,
     /// The last claim found nothing, and nothing has run since it was sent.
     found_nothing: bool,
+    /// When the last claim said that there may be more.
+    pub next_due: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +77,7 @@ impl Dispatcher {
             solitude: Solitude::No,
             mode: Mode::Serving,
             found_nothing: false,
+            next_due: None,
         }
     }
 
@@ -100,6 +103,9 @@ impl Dispatcher {
                     self.serve(&mut state.board, &queue, usize::MAX);
                     self.admission.later_plans.insert(queue, plan);
                     self.look_again();
+                }
+                for probe in state.probes.drain(..) {
+                    let _it_may_have_given_up = probe.send(());
                 }
                 let wake_at = self.review(&mut state.board, Instant::now());
                 if done(self, &state.board) {
@@ -262,6 +268,7 @@ impl Dispatcher {
                 self.admission.roster = roster.clone();
             }
             self.supply.learn(&ask, &delivery, &self.admission, now);
+            self.next_due = self.supply.next_due;
             self.found_nothing =
                 arrival.when_idle && delivery.leases.is_empty() && !self.supply.more;
             if matches!(self.solitude, Solitude::Wary) {

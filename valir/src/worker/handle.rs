@@ -1,6 +1,6 @@
 //! A running worker, from outside.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use tokio::sync::watch;
@@ -49,6 +49,7 @@ pub struct Worker {
     pub(super) registry: Arc<Registry>,
     pub(super) closures: Arc<Closures>,
     pub(super) stop: CancellationToken,
+    pub(super) shutdown_timeout: Duration,
     pub(super) report: watch::Receiver<Report>,
 }
 
@@ -124,8 +125,9 @@ impl Worker {
         let call = move |job: &JobContext| {
             handler(job.event_envelope(&topic)).map(Returned::into_result).boxed()
         };
-        self.floor.lock().subscribed.push((queue, Arc::new(Plan::raw(Box::new(call)))));
+        self.floor.lock().subscribed.push((queue.clone(), Arc::new(Plan::raw(Box::new(call)))));
         self.floor.changed.notify_one();
+        self.courier.presence.add_queue(queue).await;
         Ok(())
     }
 

@@ -2,24 +2,28 @@
 
 use std::{
     future::pending,
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use parking_lot::Mutex;
 use tokio::{
+    runtime::Handle,
     sync::Notify,
+    task::AbortHandle,
     time::{Instant, sleep},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    backend::{Steps, Term, Topic, background},
+    backend::{Term, Topic, background},
     model::Error,
     run::{Holding, Host},
 };
 
 pub(super) struct Keeper {
-    host: Arc<Host>,
+    pub host: Arc<Host>,
+    pub runtime: Handle,
+    task: OnceLock<AbortHandle>,
     state: Mutex<State>,
     look_now: Notify,
 }
@@ -29,8 +33,6 @@ struct State {
     /// Weak, so that only what the worker really holds is renewed.
     holdings: Vec<Weak<Holding>>,
     last_hint: Option<Instant>,
-    /// What to keep declaring, once there is a roster to be on or to prune.
-    steps: Option<Steps>,
 }
 
 impl Keeper {
@@ -40,10 +42,17 @@ impl Keeper {
         let runtime = if host.valir.backend().is_durable() {
             background::runtime()?.clone()
         } else {
-            tokio::runtime::Handle::current()
+            Handle::current()
         };
-        let keeper = Arc::new(Self { host, state: Mutex::default(), look_now: Notify::new() });
-        let task = runtime.spawn(keeper.clone().keep());
+        let keeper = Arc::new(Self {
+            host,
+            runtime,
+            task: OnceLock::new(),
+            state: Mutex::default(),
+            look_now: Notify::new(),
+        });
+        let task = keeper.runtime.spawn(keeper.clone().keep());
+        keeper.task.get_or_init(|| task.abort_handle());
         Ok((keeper, AbortOnDropHandle::new(task)))
     }
 
@@ -62,44 +71,37 @@ impl Keeper {
         }
     }
 
-    pub fn keep_declaring(&self, steps: Option<Steps>) {
-        self.state.lock().steps = steps;
+    pub fn holdings(&self) -> Vec<Arc<Holding>> {
+        self.state.lock().holdings.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Returns once its thread has answered, with whether it is still at work there.
+    pub async fn pulse(&self) -> bool {
+        self.runtime.spawn(async {}).await.is_ok()
+            && self.task.get().is_some_and(|task| !task.is_finished())
     }
 
     async fn keep(self: Arc<Self>) {
         let backend = self.host.valir.detached();
         let lease = self.host.valir.config().store.lease;
         let mut cancellations = backend.watch(Topic::CANCEL);
-        let renewing = async {
-            loop {
-                let period = async {
-                    if backend.is_durable() { sleep(lease / 3).await } else { pending().await }
-                };
-                tokio::select! {
-                    () = period => {}
-                    () = self.look_now.notified() => {}
-                    () = cancellations.hinted() => self.state.lock().last_hint = Some(Instant::now()),
-                }
-                if let Err(error) = self.renew(Term::Kept(lease)).await {
-                    tracing::error!(worker = self.host.id, %error, "cannot renew leases");
-                }
+        loop {
+            let period = async {
+                if backend.is_durable() { sleep(lease / 3).await } else { pending().await }
+            };
+            tokio::select! {
+                () = period => {}
+                () = self.look_now.notified() => {}
+                () = cancellations.hinted() => self.state.lock().last_hint = Some(Instant::now()),
             }
-        };
-        let declaring = async {
-            while backend.is_durable() {
-                sleep(lease / 3).await;
-                let steps = self.state.lock().steps.clone();
-                if let Some(steps) = steps {
-                    let _tried_again_soon = backend.declare(&self.host.id, &steps, lease).await;
-                }
+            if let Err(error) = self.renew(Term::Kept(lease)).await {
+                tracing::error!(worker = self.host.id, %error, "cannot renew leases");
             }
-        };
-        tokio::join!(renewing, declaring);
+        }
     }
 
     async fn renew(&self, term: Term) -> Result<(), Error> {
-        let mut holdings: Vec<_> =
-            self.state.lock().holdings.iter().filter_map(Weak::upgrade).collect();
+        let mut holdings = self.holdings();
         holdings.sort_by_key(|holding| holding.token());
         let leases: Vec<_> = holdings.iter().filter_map(|holding| holding.lease.clone()).collect();
         if leases.is_empty() {

@@ -11,11 +11,12 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use super::{
     closures::Closures,
     dispatcher::{Dispatcher, Mode},
+    errand::Errand,
     slot::Floor,
     trip::Courier,
 };
 use crate::{
-    client::Pending,
+    client::{Membership, Pending},
     model::Error,
     run::{Host, Started},
 };
@@ -49,15 +50,23 @@ pub(super) struct Life {
     pub timeout: Duration,
     pub drains: bool,
     pub report: watch::Sender<Report>,
-    pub _keeper: AbortOnDropHandle<()>,
+    pub membership: Membership,
+    /// What runs on the keeper's thread.
+    pub _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 impl Life {
-    pub async fn live(self, mut dispatcher: Dispatcher) {
+    pub async fn live(self, mut dispatcher: Dispatcher, errand: Option<Errand>) {
+        let working = async {
+            match errand {
+                Some(errand) => errand.run(&mut dispatcher).await,
+                None => dispatcher.work_until(|_, _| false).await,
+            }
+        };
         let served = tokio::select! {
             biased;
             () = self.stop.cancelled() => Ok(()),
-            failed = dispatcher.work_until(|_, _| false) => failed,
+            ended = working => ended,
         };
         let stopped = match served {
             Ok(()) => self.shut_down(&mut dispatcher).await,
@@ -69,6 +78,7 @@ impl Life {
             self.closures.close();
             self.host.stopping.cancel();
             self.host.aborting.cancel();
+            self.membership.fail();
             self.report.send_replace(Some(Err(error)));
         }
         self.floor.close();
@@ -79,7 +89,8 @@ impl Life {
         // Part of the timeout is kept for storing what is aborted.
         let reserve = (self.timeout / 25).clamp(Duration::from_millis(250), Duration::from_secs(1));
         let patience = self.timeout.saturating_sub(reserve).max(self.timeout / 2);
-        let abort_at = Instant::now() + patience.min(Duration::from_hours(24 * 365));
+        let since = *self.courier.presence.leaving_since.get_or_init(Instant::now);
+        let abort_at = since + patience.min(Duration::from_hours(24 * 365));
         {
             let board = &mut self.floor.lock().board;
             board.started = Started::WhileDraining;
@@ -107,6 +118,7 @@ impl Life {
                 .is_some();
         }
         let report = self.count(dispatcher).await;
+        self.membership.leave();
         self.report.send_replace(Some(Ok(report)));
 
         if !finished {
@@ -138,7 +150,7 @@ impl Life {
         let answered =
             dispatcher.work_until(|it, board| !it.has_claims_in_flight() && it.is_settled(board));
         // Resigning changes the roster, and a claim that learnt of that would declare the worker again.
-        let last_words = async { (answered.await, self.courier.resign().await).0 };
+        let last_words = async { (answered.await, self.courier.presence.resign().await).0 };
         timeout(LAST_CLAIM, last_words).await.ok().transpose()?;
         dispatcher.work_until(Dispatcher::is_settled).await
     }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, oneshot},
+    time::Instant,
+};
 
 use super::board::{Board, Limits, Ticket};
 use crate::{
@@ -25,6 +28,8 @@ pub(super) struct State {
     pub board: Board,
     /// Queues that the dispatcher is to serve from now on, each with the plan for its jobs.
     pub subscribed: Vec<(String, Arc<Plan>)>,
+    /// Health checks that wait for the dispatcher to come round.
+    pub probes: Vec<oneshot::Sender<()>>,
     idle: Vec<Arc<Notify>>,
     /// Slots that have been woken or spawned, and have not looked at the board yet.
     waking: usize,
@@ -36,6 +41,7 @@ impl Floor {
         let state = State {
             board: Board::new(limits),
             subscribed: Vec::new(),
+            probes: Vec::new(),
             idle: Vec::new(),
             waking: 0,
             closed: false,

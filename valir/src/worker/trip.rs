@@ -7,9 +7,9 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{keeper::Keeper, ledger::Posting, subscriptions::Subscriptions};
+use super::{keeper::Keeper, ledger::Posting, presence::Presence, subscriptions::Subscriptions};
 use crate::{
-    backend::{Backend, Checkpoint, Claimed, Patience, Roster, Steps, Term, Want},
+    backend::{Backend, Checkpoint, Claimed, Patience, Roster, Term, Want},
     model::{Error, JobId, Record},
     run::{Holding, Host},
 };
@@ -20,7 +20,7 @@ const AFTER_ERROR: Duration = Duration::from_secs(1);
 pub(super) struct Courier {
     pub host: Arc<Host>,
     pub keeper: Arc<Keeper>,
-    pub steps: Steps,
+    pub presence: Arc<Presence>,
     pub subscriptions: Arc<Subscriptions>,
 }
 
@@ -86,23 +86,8 @@ impl Courier {
         Ok(())
     }
 
-    /// Tells the other workers which steps this one links, and learns theirs.
-    pub async fn declare(&self) -> Result<Roster, Error> {
-        let roster = self.backend().declare(&self.host.id, &self.steps, self.lease()).await?;
-        self.keeper.keep_declaring((!roster.steps.is_empty()).then(|| self.steps.clone()));
-        Ok(roster)
-    }
-
     pub fn lease(&self) -> Duration {
         self.host.valir.config().store.lease
-    }
-
-    pub async fn resign(&self) {
-        self.keeper.keep_declaring(None);
-        if !self.steps.is_empty() {
-            let _it_expires_anyway =
-                self.backend().declare(&self.host.id, &self.steps, Duration::ZERO).await;
-        }
     }
 
     async fn receive(
@@ -135,7 +120,7 @@ impl Courier {
         }
         let mut roster = None;
         if claimed.roster_version != order.roster_version {
-            roster = Some(self.insist(|| self.declare()).await?);
+            roster = Some(self.insist(|| self.presence.declare()).await?);
         }
         Ok(Delivery { claimed, leases, roster })
     }

@@ -1,4 +1,4 @@
-//! Reading jobs and queues.
+//! Reading jobs.
 
 use bytes::Bytes;
 use redis::Value;
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     backend::{DEAD_PAGE, Ending, Found, Patience, claim::CLAIM_BYTES},
-    model::{Body, Calls, Error, JobId, JobStatus, Output, QueueStats, Record},
+    model::{Body, Calls, Error, JobId, JobStatus, Output, Record},
 };
 
 impl Client {
@@ -68,14 +68,6 @@ impl Client {
             }
             _ => return Err(garbled()),
         })
-    }
-
-    pub(super) async fn stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        let mut request = self.script(&library::STATS);
-        request.arg(queue);
-        let (ready, unhandled, scheduled, held, running, dead, paused) =
-            reply(self.read(request).await?)?;
-        Ok(QueueStats { ready, unhandled, scheduled, held, running, dead, paused })
     }
 
     pub(super) async fn dead(

@@ -1,0 +1,61 @@
+//! Reading the workers, the queues and the topics.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redis::Value;
+
+use super::{
+    Redis, format, library,
+    request::{bytes, garbled, list, reply},
+};
+use crate::{
+    backend::{Backlog, Census, Outline},
+    model::{Error, QueueStats, WorkerInfo},
+};
+
+/// Few enough for Redis to count them in a millisecond or two.
+const QUEUES_AT_ONCE: usize = 128;
+
+#[async_trait]
+impl Census for Redis {
+    async fn probe(&self) -> Result<(), Error> {
+        self.0.read(self.0.script(&library::PROBE)).await.map(drop)
+    }
+
+    async fn workers(&self) -> Result<Option<Vec<WorkerInfo>>, Error> {
+        let described = list(self.0.read(self.0.script(&library::WORKERS)).await?)?;
+        let read = |worker| serde_json::from_slice(&bytes(worker).ok()?).ok();
+        Ok(Some(described.into_iter().filter_map(read).collect()))
+    }
+
+    async fn outline(&self) -> Result<Outline, Error> {
+        let (ready, scheduled, topics): (Vec<String>, Vec<String>, Vec<Value>) =
+            reply(self.0.read(self.0.script(&library::OUTLINE)).await?)?;
+        let queues = ready.into_iter().chain(scheduled).collect();
+        let (mut outline, mut topics) =
+            (Outline { queues, ..Outline::default() }, topics.into_iter());
+        while let Some((topic, subscriptions)) = topics.next().zip(topics.next()) {
+            let subscriptions = format::read_list(&bytes(subscriptions)?).ok_or_else(garbled)?;
+            outline.topics.insert(reply(topic)?, subscriptions);
+        }
+        Ok(outline)
+    }
+
+    async fn backlogs(&self, queues: &[String]) -> Result<Vec<Backlog>, Error> {
+        let mut backlogs = Vec::with_capacity(queues.len());
+        for queues in queues.chunks(QUEUES_AT_ONCE) {
+            let mut request = self.0.script(&library::STATS);
+            request.arg(queues);
+            for counts in list(self.0.read(request).await?)? {
+                let (ready, unhandled, scheduled, held, running, dead, paused, oldest) =
+                    reply(counts)?;
+                backlogs.push(Backlog {
+                    stats: QueueStats { ready, unhandled, scheduled, held, running, dead, paused },
+                    oldest: Duration::from_micros(oldest),
+                });
+            }
+        }
+        Ok(backlogs)
+    }
+}

@@ -1,21 +1,19 @@
--- One bounded step of removing a cache's entries by prefix.
+-- One bounded step of removing a cache's entries by prefix. The client has found them.
 --
 -- Each step names what it removed, so that a sweep that is given up leaves no local copy of it.
 --
--- In:  the cursor; the pattern; how many bytes of a Redis key come before the cache's own key;
---      the channel; the head of a notice about keys.
--- Out: the next cursor, and how many values were removed.
+-- In:  the channel; the head of a notice about keys; the keys, which share this hash tag.
+-- Out: how many values were removed.
 
-local cursor, found = unpack(call('SCAN', take(), 'MATCH', take(), 'COUNT', '400'))
-local start, keys, values = take_number() + 1, {}, 0
-for index, entry in ipairs(found) do
-  keys[index] = sub(entry, start)
+local channel, head, keys, entries, values = take(), take(), {}, {}, 0
+while more_arguments() do
+  local key = take()
+  local entry = prefix .. 'entry:' .. key
+  keys[#keys + 1], entries[#entries + 1] = key, entry
   if cache.has_value(entry) then
     values = values + 1
   end
 end
-if found[1] then
-  call('PUBLISH', take(), take() .. concat(keys, '\255'))
-  call('UNLINK', unpack(found))
-end
-return { cursor, values }
+call('PUBLISH', channel, head .. concat(keys, '\255'))
+call('UNLINK', unpack(entries))
+return values

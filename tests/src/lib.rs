@@ -3,6 +3,7 @@
 
 #![allow(clippy::missing_panics_doc, reason = "a panic is how a test fails")]
 
+mod certificates;
 mod journal;
 mod process;
 mod proxy;
@@ -11,10 +12,11 @@ mod server;
 mod store;
 mod wait;
 
+pub use certificates::Certificates;
 pub use journal::Journal;
 pub use process::{Process, Signal, exit_with_parent};
 pub use proxy::{Network, Proxy, Reply};
 pub use resp::read_message;
-pub use server::Server;
+pub use server::{Migration, Node, Server, Setup, Topology};
 pub use store::Store;
 pub use wait::{PATIENCE, eventually, soon};

@@ -33,9 +33,9 @@ pub enum Reply {
     Holding(&'static str),
 }
 
-/// Closes its connections and its port when dropped.
+/// Closes its connections and its ports when dropped.
 pub struct Proxy {
-    port: u16,
+    url: String,
     state: Shared,
 }
 
@@ -45,7 +45,10 @@ struct Shared(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     network: Network,
+    /// The port that stands for each of Redis's.
+    ports: HashMap<u16, u16>,
     connections: HashMap<usize, Connection>,
+    joined: usize,
     /// The reply to lose, and the network after that.
     trap: Option<(Reply, Network)>,
     commands: u64,
@@ -55,6 +58,8 @@ struct State {
 struct Connection {
     ends: [TcpStream; 2],
     silent: bool,
+    /// It has asked where other servers are.
+    surveys: bool,
     /// Replies come in order, so the one to lose is known by its number.
     commands: u64,
     replies: u64,
@@ -62,23 +67,26 @@ struct Connection {
 }
 
 impl Proxy {
-    /// A healthy one. It follows `server` through restarts.
+    /// A healthy one, in front of every node and sentinel. It follows them through restarts, and
+    /// puts its own ports into their answers about each other.
     pub fn to(server: &Server) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), state: Shared::default() };
-        let (state, upstream) = (proxy.state.clone(), server.port());
-        thread::spawn(move || {
-            let clients = listener.incoming().flatten().take_while(|_| !state.lock().closed);
-            for (id, client) in clients.enumerate() {
-                let _closed_if_redis_is_down = state.join(id, client, upstream);
-            }
-        });
-        proxy
+        let state = Shared::default();
+        for node in server.nodes.iter().chain(&server.sentinels) {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+            let (state, upstream) = (state.clone(), node.port());
+            state.lock().ports.insert(upstream, listener.local_addr().unwrap().port());
+            thread::spawn(move || {
+                for client in listener.incoming().flatten().take_while(|_| !state.lock().closed) {
+                    let _closed_if_redis_is_down = state.join(client, upstream);
+                }
+            });
+        }
+        Self { url: server.url_with("redis", |node| state.lock().ports[&node.port()]), state }
     }
 
     /// For `Valir::connect`.
     pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.port)
+        self.url.clone()
     }
 
     /// Closes every connection that is open now.
@@ -110,8 +118,11 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.set(Network::Refusing);
-        self.state.lock().closed = true;
-        let _wakes_the_listener = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port));
+        let mut state = self.state.lock();
+        state.closed = true;
+        for port in state.ports.values() {
+            let _wakes_the_listener = TcpStream::connect((Ipv4Addr::LOCALHOST, *port));
+        }
     }
 }
 
@@ -120,16 +131,19 @@ impl Shared {
         self.0.lock().unwrap()
     }
 
-    fn join(&self, id: usize, client: TcpStream, upstream: u16) -> io::Result<()> {
+    fn join(&self, client: TcpStream, upstream: u16) -> io::Result<()> {
         let mut state = self.lock();
         if state.network == Network::Refusing {
             return Ok(());
         }
         let server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream))?;
+        state.joined += 1;
+        let id = state.joined;
         self.relay(id, client.try_clone()?, server.try_clone()?, State::passes_command);
         self.relay(id, server.try_clone()?, client.try_clone()?, State::passes_reply);
         let (ends, silent) = ([client, server], state.network == Network::Blackhole);
-        let connection = Connection { ends, silent, commands: 0, replies: 0, doomed: None };
+        let connection =
+            Connection { ends, silent, surveys: false, commands: 0, replies: 0, doomed: None };
         state.connections.insert(id, connection);
         Ok(())
     }
@@ -139,13 +153,13 @@ impl Shared {
         id: usize,
         from: TcpStream,
         mut to: TcpStream,
-        passes: fn(&mut State, usize, &[u8]) -> bool,
+        passes: fn(&mut State, usize, &mut [u8]) -> bool,
     ) {
         let (state, mut from) = (self.clone(), BufReader::new(from));
         let _only_speed_depends_on_it = to.set_nodelay(true);
         thread::spawn(move || {
-            while let Ok(message) = read_message(&mut from) {
-                let passes = passes(&mut state.lock(), id, &message);
+            while let Ok(mut message) = read_message(&mut from) {
+                let passes = passes(&mut state.lock(), id, &mut message);
                 if passes && to.write_all(&message).is_err() {
                     break;
                 }
@@ -165,23 +179,27 @@ impl State {
         }
     }
 
-    fn passes_command(&mut self, id: usize, command: &[u8]) -> bool {
+    fn passes_command(&mut self, id: usize, command: &mut [u8]) -> bool {
         let Some(connection) = self.connections.get_mut(&id).filter(|it| !it.silent) else {
             return false;
         };
         self.commands += 1;
         connection.commands += 1;
+        connection.surveys |= holds(command, "\nCLUSTER\r") || holds(command, "\nSENTINEL\r");
         if matches!(self.trap, Some((Reply::To(text), _)) if holds(command, text)) {
             connection.doomed.get_or_insert(connection.commands);
         }
         true
     }
 
-    fn passes_reply(&mut self, id: usize, reply: &[u8]) -> bool {
+    fn passes_reply(&mut self, id: usize, reply: &mut [u8]) -> bool {
         let Some(connection) = self.connections.get_mut(&id).filter(|it| !it.silent) else {
             return false;
         };
         connection.replies += 1;
+        if connection.surveys {
+            redirect(reply, &self.ports);
+        }
         let doomed = connection.doomed.take_if(|number| *number == connection.replies).is_some();
         let sprung = self.trap.take_if(|(trap, _)| match trap {
             // A command that was refused, as for a script that is not loaded, will come again.
@@ -199,6 +217,16 @@ impl Drop for Connection {
     fn drop(&mut self) {
         for end in &self.ends {
             let _may_be_closed_already = end.shutdown(Shutdown::Both);
+        }
+    }
+}
+
+/// Free ports have five digits, so no length changes.
+fn redirect(reply: &mut [u8], ports: &HashMap<u16, u16>) {
+    for field in reply.split_mut(|byte| matches!(byte, b'\r' | b'\n' | b':')) {
+        let port = str::from_utf8(field).ok().and_then(|text| ports.get(&text.parse().ok()?));
+        if let Some(port) = port {
+            field.copy_from_slice(port.to_string().as_bytes());
         }
     }
 }

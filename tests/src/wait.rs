@@ -18,3 +18,13 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         tokio::time::sleep(Duration::from_millis(3)).await;
     }
 }
+
+/// Like [`eventually`], and blocks its thread.
+pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let (start, mut pause) = (std::time::Instant::now(), Duration::from_millis(1));
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(40));
+    }
+}

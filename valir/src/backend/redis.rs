@@ -5,9 +5,13 @@ mod cache;
 mod census;
 mod commit;
 mod connection;
+mod dialer;
+mod durability;
 mod enqueue;
 mod events;
 mod exchange;
+mod fault;
+mod fitness;
 mod format;
 mod inspect;
 mod lane;
@@ -20,7 +24,12 @@ mod options;
 mod overtaken;
 mod request;
 mod server;
+mod slot;
 mod spread;
+#[cfg(feature = "tls")]
+mod tls;
+mod topology;
+mod url;
 
 use std::{sync::Arc, time::Duration};
 

@@ -134,7 +134,7 @@ impl Builder {
         self
     }
 
-    /// Credentials and timeouts.
+    /// Credentials, certificates, timeouts, and waiting for replicas.
     pub fn redis(mut self, options: RedisOptions) -> Self {
         self.redis = options;
         self
@@ -142,8 +142,14 @@ impl Builder {
 
     /// Connects, and checks that the server is fit to hold jobs.
     ///
-    /// The URL is `redis://[user:password@]host[:port][/database]`, `redis+unix:///path`, or
-    /// `memory://` for a new store in this process.
+    /// | URL | for | feature |
+    /// | --- | --- | --- |
+    /// | `redis://[user:password@]host[:port][/database]` | one server | |
+    /// | `redis+unix:///path[?db=0&user=…&pass=…]` | one server, on a Unix socket | |
+    /// | `redis+sentinel://[user:password@]host[:port],…/primary[/database]` | Sentinel | `sentinel` |
+    /// | `redis+cluster://[user:password@]host[:port],…` | a Cluster | `cluster` |
+    /// | `rediss://`, `rediss+sentinel://`, `rediss+cluster://` | the same over TLS | `tls` |
+    /// | `memory://` | a new store in this process | |
     pub async fn connect(self, url: impl AsRef<str>) -> Result<Valir, Error> {
         let (valir, redis) = self.open(url.as_ref())?;
         if let Some(redis) = redis {

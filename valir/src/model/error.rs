@@ -33,6 +33,15 @@ pub enum Error {
         address: String,
     },
 
+    /// One side refused the other's certificate, or the server does not speak TLS.
+    #[error("cannot use TLS with Redis at {address}: {cause}")]
+    Tls {
+        /// The server, without credentials.
+        address: String,
+        /// What was refused, and what to set.
+        cause: String,
+    },
+
     /// The server is too old, or set up in a way that would lose jobs.
     #[error("{0}")]
     UnsuitableServer(String),

@@ -4,11 +4,13 @@
 //! text holds.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use redis::{Cmd, Value};
 use tokio::{
     sync::Notify,
@@ -21,6 +23,7 @@ use super::{
     listener::{RECHECK, hear},
     request::{self, REPLY_TIME, Request, reply},
     spread::{Spread, millis},
+    topology::Node,
 };
 use crate::{
     backend::{
@@ -33,6 +36,9 @@ use crate::{
 const KEYS: u8 = b'k';
 const PREFIXES: u8 = b'p';
 const SEPARATOR: u8 = 0xFF;
+
+/// About how many keys one step of a sweep looks at, or removes.
+const STEP: usize = 400;
 
 /// A silent connection is noticed within twice this, and until then stale values are served.
 const QUIET: Duration = Duration::from_secs(1);
@@ -51,6 +57,51 @@ impl RedisCache {
         let channel = format!("{}changes}}", spread.stem);
         Self { redis, spread, channel, listening: OnceLock::new() }
     }
+
+    /// Each of the cache's prefixes, with the server that holds it.
+    async fn shards(&self) -> Result<Vec<(String, Arc<Node>)>, Error> {
+        let client = &self.redis.0;
+        let locate = async |prefix: String| {
+            if !client.server.is_single() {
+                // It is answered only by the right server, and only while its slot is at rest.
+                client.read(Request::command(Cmd::exists(&prefix))).await?;
+            }
+            let node = client.server.topology.primary(prefix.as_bytes()).await;
+            Ok((prefix, node.map_err(|fault| client.link.unreachable(fault.cause(), true))?))
+        };
+        try_join_all(self.spread.prefixes().map(locate)).await
+    }
+
+    /// Removes what matches `pattern` from the server that holds `prefix`.
+    async fn sweep_shard(&self, prefix: &str, pattern: &str) -> Result<u64, Error> {
+        let (mut cursor, mut removed) = (0_u64, 0);
+        let mut found = HashMap::<String, Vec<String>>::new();
+        loop {
+            let mut scan = Request::command(redis::cmd("SCAN"));
+            scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(STEP);
+            scan.route = Some(prefix.into());
+            let entries: Vec<String>;
+            (cursor, entries) = reply(self.redis.0.read(scan).await?)?;
+            for (own, rest) in entries.iter().filter_map(|it| it.split_at_checked(prefix.len())) {
+                found
+                    .entry(own.into())
+                    .or_default()
+                    .extend(rest.strip_prefix("entry:").map(Into::into));
+            }
+            let due = found.extract_if(|_, keys| cursor == 0 || keys.len() >= STEP);
+            let steps: Vec<_> = due.map(|(own, keys)| self.remove(own, keys)).collect();
+            removed += try_join_all(steps).await?.into_iter().sum::<u64>();
+            if cursor == 0 {
+                return Ok(removed);
+            }
+        }
+    }
+
+    async fn remove(&self, prefix: String, keys: Vec<String>) -> Result<u64, Error> {
+        let mut step = Request::script(&library::CACHE_SWEEP, &prefix);
+        step.arg(&self.channel).arg(notice(Origin::NOBODY, KEYS, "")).arg(keys);
+        reply(self.redis.0.read(step).await?)
+    }
 }
 
 #[async_trait]
@@ -62,10 +113,10 @@ impl CacheStore for RedisCache {
         let notify = subscribed.clone();
         let listening = async move {
             loop {
-                if let Ok(pubsub) = server.subscribe(&channel).await {
+                if let Ok(subscription) = server.subscribe(&channel).await {
                     audience.connected();
                     notify.notify_one();
-                    hear(pubsub, QUIET, |notice| pass_on(notice, &*audience)).await;
+                    hear(subscription, QUIET, |notice| pass_on(notice, &*audience)).await;
                     audience.disconnected();
                 }
                 sleep(RECHECK).await;
@@ -130,16 +181,18 @@ impl CacheStore for RedisCache {
 
     async fn sweep(&self, prefix: &str) -> Result<u64, Error> {
         let pattern = format!("{}??}}:entry:{}*", literal(&self.spread.stem), literal(prefix));
-        let any_prefix = self.spread.prefix("");
-        let (mut cursor, mut removed) = (0_u64, 0);
+        let (mut shards, mut removed) = (self.shards().await?, 0);
         loop {
-            let mut step = Request::script(&library::CACHE_SWEEP, &any_prefix);
-            step.arg(cursor).arg(&pattern).arg(any_prefix.len() + "entry:".len());
-            step.arg(&self.channel).arg(notice(Origin::NOBODY, KEYS, ""));
-            let values: u64;
-            (cursor, values) = reply(self.redis.0.read(step).await?)?;
-            removed += values;
-            if cursor == 0 {
+            let mut scanned: Vec<&Arc<Node>> = Vec::new();
+            for (tag, node) in &shards {
+                if !scanned.iter().any(|other| Arc::ptr_eq(node, other)) {
+                    removed += self.sweep_shard(tag, &pattern).await?;
+                    scanned.push(node);
+                }
+            }
+            // Entries that changed servers meanwhile may have slipped past both scans.
+            let before = std::mem::replace(&mut shards, self.shards().await?);
+            if before.iter().zip(&shards).all(|((_, a), (_, b))| Arc::ptr_eq(a, b)) {
                 break;
             }
         }

@@ -14,6 +14,7 @@ use std::{
 use futures_util::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
 use parking_lot::Mutex;
 use redis::{Cmd, Pipeline, RedisResult, Value, aio::MultiplexedConnection};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{library, request::Request};
 
@@ -30,18 +31,30 @@ pub(super) enum Sharing {
 /// The future that moves a connection's bytes.
 type Driver = Mutex<Fuse<BoxFuture<'static, ()>>>;
 
+/// What polls the driver.
+enum Engine {
+    Caller(Driver),
+    Task(AbortOnDropHandle<()>),
+}
+
 #[derive(Clone)]
 pub(super) struct Connection {
     redis: MultiplexedConnection,
-    /// `None` if it has been spawned.
-    driver: Option<Arc<Driver>>,
+    engine: Arc<Engine>,
     lacks_functions: Arc<AtomicBool>,
 }
 
 impl Connection {
-    pub fn new(redis: MultiplexedConnection, driver: Option<BoxFuture<'static, ()>>) -> Self {
-        let driver = driver.map(|driver| Arc::new(Mutex::new(driver.fuse())));
-        Self { redis, driver, lacks_functions: Arc::default() }
+    pub fn new(
+        redis: MultiplexedConnection,
+        driver: BoxFuture<'static, ()>,
+        sharing: Sharing,
+    ) -> Self {
+        let engine = match sharing {
+            Sharing::Shared => Engine::Task(AbortOnDropHandle::new(tokio::spawn(driver))),
+            Sharing::Exclusive => Engine::Caller(Mutex::new(driver.fuse())),
+        };
+        Self { redis, engine: Arc::new(engine), lacks_functions: Arc::default() }
     }
 
     pub fn use_scripts_only(&self) {
@@ -50,13 +63,16 @@ impl Connection {
 
     /// Whether the server is known to have closed it.
     pub fn is_closed(&self) -> bool {
-        self.driver.as_deref().is_some_and(|driver| has_ended(driver, Waker::noop()))
+        match &*self.engine {
+            Engine::Caller(driver) => has_ended(driver, Waker::noop()),
+            Engine::Task(task) => task.is_finished(),
+        }
     }
 
     /// Sends the request, and again if its script had to be loaded first.
     pub async fn run(&mut self, request: &Request, wait: Option<&Cmd>) -> RedisResult<Value> {
         let call = call(&mut self.redis, &self.lacks_functions, request, wait);
-        let Some(driver) = self.driver.as_deref() else { return call.await };
+        let Engine::Caller(driver) = &*self.engine else { return call.await };
 
         // Only the driver can move the call on, so only the driver needs to wake this task.
         let mut call = pin!(tokio::task::unconstrained(call));
@@ -114,7 +130,8 @@ async fn call(
     }
 }
 
-/// Only the last command's reply counts: it checks whatever it needs of those before it.
+/// The last command checks whatever it needs of those before it, so its reply is the one that
+/// counts, unless one of them was sent to another shard.
 async fn transmit(
     connection: &mut MultiplexedConnection,
     request: &Request,
@@ -129,7 +146,11 @@ async fn transmit(
             pipeline.add_command(command.clone());
         }
         let mut replies = connection.send_packed_commands(&pipeline, 0, pipeline.len()).await?;
-        replies.pop().unwrap_or_default()
+        let last = replies.pop().unwrap_or_default();
+        let is_redirect = |reply: &Value| matches!(reply, Value::ServerError(error) if matches!(error.code(), "ASK" | "MOVED"));
+        // A script that was not refused has run, whatever became of the others.
+        let has_run = request.script.is_some() && !matches!(last, Value::ServerError(_));
+        replies.into_iter().find(is_redirect).filter(|_| !has_run).unwrap_or(last)
     };
     match reply {
         Value::ServerError(error) => Err(error.into()),

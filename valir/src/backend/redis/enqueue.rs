@@ -69,6 +69,8 @@ impl Client {
         let lane = self.lanes.take(&mut request);
         request.arg(version.map(|version| version.to_string()).unwrap_or_default());
         self.write_jobs(&mut request, jobs, &mut ids);
+        request.confirm =
+            self.server.durability.is_wanted().then(|| self.lanes.touch(&self.prefix, &lane));
         let reply = self.send_alone(&request, deadline).await;
         if let Ok(Value::Nil) | Err(Error::OutOfMemory | Error::NewerFormat { .. }) = reply {
             self.unstage(jobs, &ids).await;

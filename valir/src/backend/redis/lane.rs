@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use redis::Cmd;
 
 use super::request::Request;
 use crate::model::{micros, unique_number};
@@ -37,6 +38,12 @@ impl Lanes {
         lane.calls += 1;
         request.arg(&lane.id[..]).arg(&lane.calls.to_le_bytes()[..]).arg(&self.ttl_ms);
         lane
+    }
+
+    /// A write that changes nothing that matters, once the lane has a receipt.
+    pub fn touch(&self, prefix: &str, lane: &Lane) -> Cmd {
+        let receipt = [prefix.as_bytes(), b"lane:", &lane.id].concat();
+        redis::cmd("PEXPIRE").arg(receipt).arg(&self.ttl_ms).clone()
     }
 
     pub fn give_back(&self, lane: Lane) {

@@ -1,20 +1,24 @@
-//! A connection that reconnects, and resends until a deadline.
+//! Connections that reconnect, follow a key to its primary, and resend until a deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
 use parking_lot::Mutex;
-use redis::{Cmd, ErrorKind, RedisError, Value};
+use redis::{Cmd, Value};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     connection::{Connection, Sharing},
-    format, library,
+    fault::Fault,
     request::{REPLY_TIME, Request},
     server::Server,
+    topology::Node,
 };
 use crate::model::Error;
 
@@ -42,77 +46,60 @@ impl Deadline {
     }
 }
 
-/// Why one try failed.
-#[derive(Debug, Clone)]
-pub(super) enum Fault {
-    /// The connection failed after the request may have left.
-    Cut(String),
-    /// The request did not run, and may if it is sent again.
-    Passing(String),
-    /// Sending it again will not help.
-    Lasting(Error),
-}
-
-impl Fault {
-    pub fn new(error: &RedisError, address: &str) -> Self {
-        let denied = || Self::Lasting(Error::Authentication { address: address.into() });
-        match error.code() {
-            _ if error.kind() == ErrorKind::AuthenticationFailed => denied(),
-            Some("NOAUTH" | "WRONGPASS") => denied(),
-            Some("OOM") => Self::Lasting(Error::OutOfMemory),
-            Some("FORMAT") => {
-                let found =
-                    error.detail().and_then(|detail| detail.split(' ').next()?.parse().ok());
-                Self::Lasting(format::newer(found.unwrap_or(u32::MAX)))
-            }
-            Some(
-                "LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "MISCONF" | "NOREPLICAS"
-                | "NOSCRIPT" | "UNBLOCKED",
-            ) => Self::Passing(error.to_string()),
-            // It was flushed between being loaded and being called.
-            _ if library::is_missing(error) => Self::Passing(error.to_string()),
-            Some(_) => Self::Lasting(Error::Redis(error.to_string())),
-            None => Self::Cut(error.to_string()),
-        }
-    }
-}
-
 /// Shared, so that whoever polls it drives it: no caller depends on another being polled.
 type Connecting = Shared<BoxFuture<'static, Result<Connection, Fault>>>;
 
+/// At most one connection to each primary.
 pub(super) struct Link {
     server: Arc<Server>,
     sharing: Sharing,
-    current: Mutex<Option<Connecting>>,
+    connections: Mutex<Vec<(Weak<Node>, Connecting)>>,
+}
+
+/// How far a try has come.
+#[derive(Default)]
+struct Progress {
+    route: Option<(Arc<Node>, Connecting)>,
+    stage: Stage,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Connecting,
+    Sent,
+    Confirming,
 }
 
 impl Link {
     pub fn new(server: Arc<Server>, sharing: Sharing) -> Self {
-        Self { server, sharing, current: Mutex::default() }
+        Self { server, sharing, connections: Mutex::default() }
     }
 
     pub async fn send(&self, request: &Request, deadline: Deadline) -> Result<Value, Error> {
         let (mut pause, mut patience) = (FIRST_PAUSE, request.timeout);
         let (mut wait, mut may_have_happened) = (request.wait.as_ref(), false);
         loop {
-            let (connecting, began) = (self.connecting(), Instant::now());
+            let (mut progress, began) = (Progress::default(), Instant::now());
             // Even a call with no time left gets a fair try, and a large one the time to be sent.
             let fair = SHORTEST_TRY + request.timeout.saturating_sub(REPLY_TIME);
             let limit = patience.min(deadline.left().max(fair));
-            let cause = match self.try_once(&connecting, request, wait.take(), limit).await {
-                Ok(reply) => return Ok(reply),
-                Err(Fault::Lasting(error)) if !may_have_happened || deadline.0.is_none() => {
+            let fault =
+                match timeout(limit, self.try_once(request, wait.take(), &mut progress)).await {
+                    Ok(Ok(reply)) => return Ok(reply),
+                    Ok(Err(fault)) => fault,
+                    Err(_) => self.lateness(&progress.stage, limit),
+                };
+            let cause = self.recover(&fault, progress);
+            match fault {
+                Fault::Lasting(error) if !may_have_happened || deadline.0.is_none() => {
                     return Err(error);
                 }
                 // The caller must learn that the first try may have been stored.
-                Err(Fault::Lasting(error)) => return Err(self.unreachable(error.to_string(), true)),
-                Err(Fault::Passing(cause)) => cause,
-                Err(Fault::Cut(cause)) => {
-                    may_have_happened = true;
-                    cause
-                }
-            };
-            self.discard(&connecting);
+                Fault::Lasting(_) => return Err(self.unreachable(cause, true)),
+                Fault::Cut(_) => may_have_happened = true,
+                Fault::Passing(_) | Fault::Moving => {}
+            }
             if pause == FIRST_PAUSE {
                 tracing::warn!(
                     address = self.server.address,
@@ -138,42 +125,78 @@ impl Link {
 
     async fn try_once(
         &self,
-        connecting: &Connecting,
         request: &Request,
         wait: Option<&Cmd>,
-        limit: Duration,
+        progress: &mut Progress,
     ) -> Result<Value, Fault> {
-        let mut sent = false;
-        let trying = async {
-            let mut connection = connecting.clone().await.map_err(|fault| {
-                self.discard(connecting);
-                match fault {
-                    Fault::Cut(cause) => Fault::Passing(cause),
-                    other => other,
-                }
-            })?;
-            sent = true;
-            connection.run(request, wait).await.map_err(|error| self.server.fault(&error))
+        let Server { topology, dialer, durability, .. } = &*self.server;
+        let node = match topology.known_primary(|| request.key()) {
+            Some(node) => node,
+            None => Box::pin(topology.primary(request.key())).await?,
         };
-        match timeout(limit, trying).await {
-            Ok(reply) => reply,
-            Err(_) if sent => Err(Fault::Cut(format!("no reply within {limit:.1?}"))),
-            Err(_) => Err(Fault::Passing(format!("no connection within {limit:.1?}"))),
+        let connecting = self.connecting(&node);
+        let (node, connecting) = progress.route.insert((node, connecting));
+        let mut connection = match connecting.peek() {
+            Some(connected) => connected.clone()?,
+            None => connecting.clone().await?,
+        };
+        progress.stage = Stage::Sent;
+        let reply = connection.run(request, wait).await;
+        let reply = reply.map_err(|error| dialer.fault(&error, &node.address))?;
+        if let Some(write) = &request.confirm {
+            progress.stage = Stage::Confirming;
+            match Box::pin(durability.confirm(&mut connection, write)).await {
+                Ok(true) => {}
+                Ok(false) => return Err(Fault::Cut(durability.shortfall())),
+                Err(error) => {
+                    return Err(Fault::Cut(format!("{}: {error}", durability.shortfall())));
+                }
+            }
+        }
+        Ok(reply)
+    }
+
+    fn lateness(&self, stage: &Stage, limit: Duration) -> Fault {
+        match stage {
+            Stage::Connecting => Fault::Passing(self.server.dialer.lateness(limit)),
+            Stage::Sent => Fault::Cut(format!("no reply within {limit:.1?}")),
+            Stage::Confirming => Fault::Cut(self.server.durability.shortfall()),
         }
     }
 
-    fn connecting(&self) -> Connecting {
-        let connect = || {
-            let (server, sharing) = (self.server.clone(), self.sharing);
-            async move { server.connect(sharing).await }.boxed().shared()
+    /// Gives the next try a better chance, and returns what to say of this one.
+    fn recover(&self, fault: &Fault, Progress { route, stage }: Progress) -> String {
+        let Some((node, connecting)) = route else { return fault.cause() };
+        let was_answered = match fault {
+            Fault::Lasting(Error::Authentication { .. }) | Fault::Cut(_) | Fault::Passing(_) => {
+                false
+            }
+            Fault::Lasting(_) | Fault::Moving => matches!(stage, Stage::Sent),
         };
-        let mut current = self.current.lock();
-        current.take_if(|current| matches!(current.peek(), Some(Ok(open)) if open.is_closed()));
-        current.get_or_insert_with(connect).clone()
+        if !was_answered {
+            // Unless another caller has already replaced it.
+            self.connections.lock().retain(|(_, other)| !other.ptr_eq(&connecting));
+            self.server.topology.doubt();
+        }
+        if self.server.is_single() {
+            fault.cause()
+        } else {
+            format!("{} (at {})", fault.cause(), node.address)
+        }
     }
 
-    /// Unless another caller has already replaced it.
-    fn discard(&self, failed: &Connecting) {
-        self.current.lock().take_if(|current| current.ptr_eq(failed));
+    fn connecting(&self, node: &Arc<Node>) -> Connecting {
+        let mut connections = self.connections.lock();
+        let is_to_node = |other: &Weak<Node>| other.as_ptr() == Arc::as_ptr(node);
+        if let Some((_, found)) = connections.iter().find(|(other, _)| is_to_node(other))
+            && !matches!(found.peek(), Some(Ok(open)) if open.is_closed())
+        {
+            return found.clone();
+        }
+        connections.retain(|(other, _)| !is_to_node(other) && other.strong_count() > 0);
+        let (server, sharing, primary) = (self.server.clone(), self.sharing, node.clone());
+        let connecting = async move { server.connect(&primary, sharing).await }.boxed().shared();
+        connections.push((Arc::downgrade(node), connecting.clone()));
+        connecting
     }
 }

@@ -10,13 +10,13 @@ use redis::aio::PubSub;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::server::Server;
+use super::server::{Server, Subscription};
 use crate::backend::{Hints, Topic, Watch, background};
 
 /// Watchers look again this often, since messages sent while the connection is down are gone.
 pub(super) const RECHECK: Duration = Duration::from_secs(1);
 /// After this long without a message, a ping shows whether the connection still works.
-const QUIET: Duration = Duration::from_secs(10);
+pub(super) const QUIET: Duration = Duration::from_secs(3);
 
 pub(super) struct Listener {
     server: Arc<Server>,
@@ -54,16 +54,26 @@ pub(super) async fn listen(
     heard: impl Fn(&[u8]),
 ) {
     loop {
-        if let Ok(pubsub) = server.subscribe(channel).await {
+        if let Ok(subscription) = server.subscribe(channel).await {
             subscribed();
-            hear(pubsub, QUIET, &heard).await;
+            hear(subscription, QUIET, &heard).await;
         }
         sleep(RECHECK).await;
     }
 }
 
+/// Like [`receive`], and also returns when its server is no longer a primary: one that was cut off
+/// from the others would stay quiet and answer pings.
+pub(super) async fn hear(subscription: Subscription<'_>, quiet: Duration, heard: impl Fn(&[u8])) {
+    let Subscription { pubsub, node, topology } = subscription;
+    tokio::select! {
+        () = receive(pubsub, quiet, heard) => topology.doubt(),
+        () = topology.retires(&node) => {}
+    }
+}
+
 /// Returns when the connection is cut, or after `quiet` does not answer a ping within as long.
-pub(super) async fn hear(pubsub: PubSub, quiet: Duration, heard: impl Fn(&[u8])) {
+pub(super) async fn receive(pubsub: PubSub, quiet: Duration, heard: impl Fn(&[u8])) {
     let (mut sink, mut messages) = pubsub.split();
     loop {
         match timeout(quiet, messages.next()).await {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redis::{Cmd, FromRedisValue, ToRedisArgs, Value};
+use redis::{Arg, Cmd, FromRedisValue, ToRedisArgs, Value};
 
 use super::library::Script;
 use crate::model::{Error, JobId};
@@ -18,6 +18,10 @@ pub(super) struct Request {
     pub staged: Vec<Cmd>,
     /// A blocking command that holds the command back, the first time.
     pub wait: Option<Cmd>,
+    /// A harmless write, if the reply is to wait for what the options ask: see `Durability`.
+    pub confirm: Option<Cmd>,
+    /// For a command without keys: one whose primary it goes to.
+    pub route: Option<String>,
     pub timeout: Duration,
     /// Whether trying again soon matters more than waiting for a slow server: then no try outlasts
     /// `timeout`, connecting included.
@@ -31,6 +35,8 @@ impl Request {
             script: None,
             staged: Vec::new(),
             wait: None,
+            confirm: None,
+            route: None,
             timeout: REPLY_TIME,
             urgent: false,
         }
@@ -40,6 +46,16 @@ impl Request {
         let mut command = Cmd::with_capacity(24, 512);
         command.arg("FCALL").arg(&script.function).arg("1").arg(prefix);
         Self { script: Some(script), ..Self::command(command) }
+    }
+
+    /// The key that decides which shard it goes to: a script's prefix, or a command's first.
+    pub fn key(&self) -> &[u8] {
+        let place = if self.script.is_some() { 3 } else { 1 };
+        match (&self.route, self.command.args_iter().nth(place)) {
+            (Some(key), _) => key.as_bytes(),
+            (None, Some(Arg::Simple(key))) => key,
+            _ => b"",
+        }
     }
 
     pub fn arg(&mut self, value: impl ToRedisArgs) -> &mut Self {

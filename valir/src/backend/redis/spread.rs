@@ -26,7 +26,16 @@ impl Spread {
 
     /// Starts the Redis keys that belong to `key`.
     pub fn prefix(&self, key: &str) -> String {
-        format!("{}{:02}}}:", self.stem, Sha256::digest(key)[0] % TAGS)
+        self.numbered(Sha256::digest(key)[0] % TAGS)
+    }
+
+    #[cfg(feature = "cache")]
+    pub fn prefixes(&self) -> impl Iterator<Item = String> {
+        (0..TAGS).map(|tag| self.numbered(tag))
+    }
+
+    fn numbered(&self, tag: u8) -> String {
+        format!("{}{tag:02}}}:", self.stem)
     }
 }
 

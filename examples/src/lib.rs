@@ -18,6 +18,7 @@ pages! {
     events = "docs/events.md",
     jobs = "docs/jobs.md",
     keys = "docs/keys.md",
+    limits = "docs/limits.md",
     locks = "docs/locks.md",
     rate_limits = "docs/rate-limits.md",
     resilience = "docs/resilience.md",

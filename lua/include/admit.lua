@@ -26,11 +26,7 @@ function merge(job, into, later)
     call('DEL', body_key(job.id))
   end
   set_flag(into, TRACKED, has(into.flags, TRACKED) or has(job.flags, TRACKED))
-  for _, once in ipairs(job.keys or {}) do
-    call('SET', once.key, into.id, 'XX', 'KEEPTTL')
-    local key = sub(once.key, #prefix + 1)
-    into.rules = into.rules .. encode(RULE, IDEMPOTENCY, 0, once.window, #key, key)
-  end
+  pass_keys_on(job, into)
 end
 
 -- Moves a pending job, which is scheduled or held, to a new time.

@@ -1,6 +1,6 @@
 -- The ways in which a job ends. `passed` is the number of gates whose permits it has.
 
-SUCCEEDED, CANCELLED, MERGED = 'S', 'C', 'M'
+SUCCEEDED, CANCELLED, MERGED, EXPIRED = 'S', 'C', 'M', 'E'
 
 function keep_result(id, result, ttl)
   call('SET', prefix .. 'result:' .. id, result, 'PX', ttl)
@@ -26,16 +26,13 @@ function forward(job, into, result_ttl)
   end
 end
 
-function cancel(job, passed, result_ttl)
+-- `result` is CANCELLED unless it is given.
+function cancel(job, passed, result_ttl, result)
   close_slot(job)
   remove(job, passed)
-  for _, once in ipairs(job.keys or {}) do
-    if call('GET', once.key) == job.id then
-      call('DEL', once.key)
-    end
-  end
+  free_keys(job)
   if has(job.flags, TRACKED) then
-    keep_result(job.id, CANCELLED, result_ttl)
+    keep_result(job.id, result or CANCELLED, result_ttl)
   end
 end
 

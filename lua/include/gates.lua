@@ -1,6 +1,8 @@
 -- Gates and slots: everything that waits on a key.
 --
--- `permits` counts the permits in use at each gate, and `line:<key>` orders the jobs held there.
+-- `permits` names the job that last passed each gate that is in use, and `line:<key>` orders the
+-- jobs held there. For a limit it also has the permits in use, and its size as the last job to come
+-- gave it, so that a new size applies to the jobs that are already held.
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
 -- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
@@ -33,57 +35,110 @@ function line_member(job, index)
   return job.id .. encode('bB', job.priority, (index == #job.gates and not job.window) and 1 or 0) .. job.queue
 end
 
--- Takes the job through its gates from number `first`, and makes it ready if none holds it.
-function pass(job, first)
-  for index = first, #job.gates do
-    local gate = job.gates[index]
-    local used = tonumber(get(PERMITS, gate.key)) or 0
-    if used >= gate.permits then
-      call('ZADD', line_key(gate), tick(), line_member(job, index))
-      set(held_key(job.queue), job.id, numeral[index])
-      return
-    end
-    set(PERMITS, gate.key, numeral[used + 1])
+-- Priority orders the line of a limit. One step is worth more than a year of waiting.
+local PRIORITY_STEP = 2 ^ 45
+
+local LIMIT = '<c16I4I4'
+
+-- The last job to pass, the permits in use, and the size.
+local function permits_at(gate)
+  local stored = get(PERMITS, gate.key)
+  if stored and gate.is_limit then
+    return decode(LIMIT, stored)
   end
-  local earliest = job.window and not_before(job) or 0
+  return stored, stored and 1 or 0, 0
+end
+
+local function set_permits(gate, holder, used, size)
+  set(PERMITS, gate.key, used > 0 and (gate.is_limit and encode(LIMIT, holder, used, size) or holder))
+end
+
+local function place_in_line(job, gate)
+  if not gate.spent then
+    return tick() - (gate.is_limit and job.priority * PRIORITY_STEP or 0)
+  end
+  -- It has had its turn, and the run was cut short.
+  return (tonumber(call('ZRANGE', line_key(gate), '0', '0', 'WITHSCORES')[2]) or tick()) - 1
+end
+
+-- The job has just got the permit of gate `index`. A window's gate is the first, and behind it a
+-- throttled job learns when the last run started.
+local function go_on(job, index)
+  local earliest = index == 1 and job.window and not_before(job) or 0
   if earliest > 0 and earliest > now() then
     job.due = earliest
     save(job)
     schedule(job)
-    return release_range(job, 1, #job.gates)
-  elseif job.window then
-    close_slot(job)
+    return release_range(job, 1, 1)
   end
-  push_back(job.id, job.queue, job.priority)
+  return pass(job, index + 1)
 end
 
--- Hands a permit to the first job in line, or returns it.
-local function release(gate)
+-- Takes the job through its gates from number `index`, and makes it ready if none holds it.
+function pass(job, index)
+  local gate = job.gates[index]
+  if not gate then
+    if job.window then
+      close_slot(job)
+    end
+    return push_back(job.id, job.queue, job.priority)
+  end
+  local holder, used, size = permits_at(gate)
+  if used < gate.permits then
+    set_permits(gate, job.id, used + 1, gate.permits)
+    return go_on(job, index)
+  elseif gate.is_limit and size ~= gate.permits then
+    set_permits(gate, holder, used, gate.permits)
+  end
+  call('ZADD', line_key(gate), place_in_line(job, gate), line_member(job, index))
+  set(held_key(job.queue), job.id, numeral[index])
+end
+
+-- Gives a permit to the first job in line, which makes `used` of them. Returns whether there was one.
+local function let_in(gate, used, size)
   local member = call('ZPOPMIN', line_key(gate))[1]
   if not member then
-    local used = gate.permits > 1 and tonumber(get(PERMITS, gate.key)) or 0
-    return set(PERMITS, gate.key, used > 1 and numeral[used - 1])
+    return false
   end
   local id, priority, is_last = decode('c16bB', member)
   local queue = sub(member, 19)
   set(held_key(queue), id, false)
   if is_last == 1 then
-    return push_back(id, queue, priority)
+    set_permits(gate, id, used, size)
+    push_back(id, queue, priority)
+    return true
   end
   local job = load(id)
-  if not job then
-    return release(gate)
-  end
-  for index, own in ipairs(job.gates) do
+  for index, own in ipairs(job and job.gates or NO_GATES) do
     if own.key == gate.key then
-      return pass(job, index + 1)
+      set_permits(gate, id, used, size)
+      go_on(job, index)
+      return true
     end
+  end
+  return let_in(gate, used, size)
+end
+
+-- Hands a permit to the first job in line, or returns it.
+function release(gate)
+  local holder, used, size = nil, 1, 1
+  if gate.is_limit then
+    holder, used, size = permits_at(gate)
+  end
+  if used > size or not let_in(gate, used, size) then
+    set_permits(gate, holder, used - 1, size)
+  elseif used < size then
+    -- A limit that was raised fills up by one more job at a time, which keeps each script short.
+    let_in(gate, used + 1, size)
   end
 end
 
+-- The last first, so that a job let in at one gate does not wait at the next for this job.
 function release_range(job, first, last)
-  for index = first, last do
-    release(job.gates[index])
+  for index = last, first, -1 do
+    if not job.gates[index].spent then
+      release(job.gates[index])
+    end
   end
 end
 

@@ -6,8 +6,9 @@
 PACK = 255
 HEAD, EXTENSION, RULE = '<BdHbHc0', '<ddI4BBHI4c0I4c0', '<BI4dHc0'
 EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
-COLLECTED, SEALED, FLUSHED = 256, 512, 1024
+COLLECTED, SEALED, FLUSHED, SPENT = 256, 512, 1024, 2048
 IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
+CONCURRENCY, RATE, MERGED_KEYS = 9, 10, 11
 
 function set_flag(job, flag, on)
   if has(job.flags, flag) ~= on then
@@ -19,13 +20,14 @@ WHOLE_HEAD, NO_GATES = HEAD .. sub(EXTENSION, 2), {}
 
 function read_rules(job)
   local rules, at = job.rules, 1
-  job.gates, job.keys = NO_GATES, nil
+  job.gates = NO_GATES
   while at <= #rules do
     local kind, permits, window, key
     kind, permits, window, key, at = decode(RULE, rules, at)
     if kind == IDEMPOTENCY then
-      job.keys = job.keys or {}
-      job.keys[#job.keys + 1] = { key = prefix .. key, window = window }
+      job.once, job.once_ms = prefix .. key, math.ceil(window / 1000)
+    elseif kind == MERGED_KEYS then
+      job.merged_keys_ms = window
     elseif kind == SLOT then
       job.slot = key
     elseif kind == DEBOUNCE or kind == THROTTLE then
@@ -38,7 +40,10 @@ function read_rules(job)
     elseif kind == MAX_WAIT then
       job.max_wait = window
     else
-      local gate = { key = key, permits = permits, hold = kind }
+      local gate = { key = key, permits = permits, hold = kind, is_limit = kind == CONCURRENCY or kind == RATE }
+      if kind == RATE then
+        job.rate, gate.window = gate, window
+      end
       if job.gates == NO_GATES then
         job.gates = { gate }
       else

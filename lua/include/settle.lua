@@ -25,6 +25,17 @@ local function take_outcome(job, order)
   job.attempts, job.notes, job.suspicion = order.attempts, order.notes, 0
 end
 
+-- A run that was cut short has spent its rate permit, and the next needs another.
+local function go_back(job)
+  if job.rate and job.rate.spent then
+    set_flag(job, PARKED, false)
+    save(job)
+    return pass(job, #job.gates)
+  end
+  save(job)
+  returning[#returning + 1] = job
+end
+
 local disposals = {}
 
 function disposals.retry(job, order, result_ttl)
@@ -44,6 +55,9 @@ function disposals.retry(job, order, result_ttl)
   set_flag(job, HOLDING, true)
   save(job)
   release_range(job, kept_gates(job) + 1, #job.gates)
+  if job.rate then
+    job.rate.spent = nil
+  end
   enter(job)
 end
 
@@ -55,8 +69,12 @@ end
 function disposals.back(job, order)
   job.notes = order.notes ~= '' and order.notes or job.notes
   reopen_slot(job)
-  save(job)
-  returning[#returning + 1] = job
+  go_back(job)
+end
+
+function disposals.expire(job, _, result_ttl)
+  count('expired:' .. job.queue, 1)
+  cancel(job, #job.gates, result_ttl, EXPIRED)
 end
 
 function disposals.park(job, order)
@@ -71,10 +89,16 @@ function disposals.park(job, order)
 end
 
 function disposals.adopt(job, order, result_ttl)
+  local passed = #job.gates
   job.rules = job.rules .. order.value
   read_rules(job)
   set_flag(job, UNTYPED, false)
   set_flag(job, HOLDING, false)
+  if passed > 0 then
+    -- It brought a window of its own, and has been through that.
+    save(job)
+    return pass(job, passed + 1)
+  end
   local into = admit(job)
   if into then
     forward(job, into, result_ttl)
@@ -90,8 +114,7 @@ function disposals.crashed(job, order)
   if job.suspicion >= GUILTY then
     return bury(job)
   end
-  save(job)
-  returning[#returning + 1] = job
+  go_back(job)
 end
 
 function dispose(id, queue, kept, order, cancelled, result_ttl)
@@ -112,6 +135,10 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
       open_window(job.slot, now() - order.ran + job.window.interval)
     end
   end
+  if job.rate and (order.ran >= 0 or has(job.flags, SPENT)) then
+    spend(job, order.ran)
+    set_flag(job, SPENT, false)
+  end
   if order.verb == 'done' then
     return remove(job, #job.gates)
   elseif contains(cancelled, id) then
@@ -125,7 +152,7 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
   disposals[order.verb](job, order, result_ttl)
 end
 
-local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt' }, '<BddI4I4c0I4c0'
+local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }, '<BddI4I4c0I4c0'
 
 -- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
 -- a retry, the attempts used, the notes, and a name to park it under or rules.

@@ -42,28 +42,19 @@ local function read_job(head)
   return job, max_len
 end
 
--- Takes the job's idempotency key, or returns the id of the job that has it.
-local function first_with_key(job)
-  local once = job.keys[1]
-  local id = call('SET', once.key, job.id, 'NX', 'GET', 'PX', math.ceil(once.window / 1000))
-  local first = id and has(job.flags, TRACKED) and load(id)
+-- Returns nothing if the job was stored under its own id; else that id and the one instead.
+function store_job(head, lengths)
+  local job, max_len = read_job(head)
+  local instead = job.once and first_with_key(job)
+  local first = instead and has(job.flags, TRACKED) and load(instead)
   if first then
     set_flag(first, TRACKED, true)
     save(first)
   end
-  return id
-end
-
--- Returns nothing if the job was stored under its own id; else that id and the one instead.
-function store_job(head, lengths)
-  local job, max_len = read_job(head)
-  local instead = job.keys and first_with_key(job)
   if not instead and max_len >= 0 and not waiting_in_slot(job) and not has_room(job.queue, max_len, lengths) then
     instead = FULL
     call('HSET', META, 'full', '1')
-    if job.keys then
-      call('DEL', job.keys[1].key)
-    end
+    free_keys(job)
   end
   if has(job.flags, LARGE) then
     call(instead and 'DEL' or 'PERSIST', body_key(job.id))

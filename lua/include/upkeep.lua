@@ -37,39 +37,49 @@ function recover(lease, result_ttl)
   return spared > 0 and next_time or now()
 end
 
--- Returns the number of jobs that were due, and the time of the next.
-local function promote_queue(queue, budget)
-  local key = prefix .. 'scheduled:' .. queue
+local function promote_job(member, queue)
+  local id, priority, gates = decode('c16bB', member)
+  local job = gates > 0 and load(id, queue)
+  if job then
+    pass(job, kept_gates(job) + 1)
+  else
+    push_back(id, queue, priority)
+  end
+end
+
+-- Calls `act` on what is due in one of the sets that `due` names. Returns how many there were, and
+-- the time of the next.
+local function take_due(key, name, budget, act)
   local due = call('ZRANGE', key, '-inf', now(), 'BYSCORE', 'LIMIT', '0', budget)
   if due[1] then
     call('ZREMRANGEBYRANK', key, '0', #due - 1)
   end
   for _, member in ipairs(due) do
-    local id, priority, gates = decode('c16bB', member)
-    local job = gates > 0 and load(id, queue)
-    if job then
-      pass(job, kept_gates(job) + 1)
-    else
-      push_back(id, queue, priority)
-    end
+    act(member, name)
   end
+  -- What was due may have scheduled more.
+  flush()
   local next_time = call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]
   if next_time then
-    call('ZADD', prefix .. 'due', next_time, queue)
+    call('ZADD', prefix .. 'due', next_time, name)
   else
-    call('ZREM', prefix .. 'due', queue)
+    call('ZREM', prefix .. 'due', name)
   end
   return #due, tonumber(next_time)
 end
 
 function promote(queues)
   local budget, next_time = UPKEEP, nil
-  for index, time in ipairs(call('ZMSCORE', prefix .. 'due', unpack(queues))) do
+  for index, time in ipairs(call('ZMSCORE', prefix .. 'due', SPENT_DUE, unpack(queues))) do
     time = tonumber(time)
     if time and time <= now() and budget > 0 then
-      local promoted
-      promoted, time = promote_queue(queues[index], budget)
-      budget = budget - promoted
+      local queue, done = queues[index - 1]
+      if queue then
+        done, time = take_due(prefix .. 'scheduled:' .. queue, queue, budget, promote_job)
+      else
+        done, time = take_due(prefix .. 'spent', SPENT_DUE, budget / 2, return_spent)
+      end
+      budget = budget - done
     end
     next_time = earlier(next_time, time)
   end

@@ -43,16 +43,21 @@ function scheduled_member(job)
 end
 
 local function note_earliest(_, due)
-  if call('ZADD', prefix .. 'due', 'LT', 'CH', due.earliest, due.queue) == 1 then
+  if call('ZADD', prefix .. 'due', 'LT', 'CH', due.earliest, due.name) == 1 then
     wake(due.queue)
   end
 end
 
+-- Adds to a set by time that `due` knows as `name`. A worker of `queue` is woken to time it.
+function add_due(key, name, queue, time, member)
+  local due = batch('ZADD', key, note_earliest)
+  due.name, due.queue, due.earliest = name, queue, math.min(due.earliest or time, time)
+  due[#due + 1] = time
+  due[#due + 1] = member
+end
+
 function schedule(job)
-  local due = batch('ZADD', prefix .. 'scheduled:' .. job.queue, note_earliest)
-  due.queue, due.earliest = job.queue, math.min(due.earliest or job.due, job.due)
-  due[#due + 1] = job.due
-  due[#due + 1] = scheduled_member(job)
+  add_due(prefix .. 'scheduled:' .. job.queue, job.queue, job.queue, job.due, scheduled_member(job))
 end
 
 -- Lists hold packs, and gaps where cancelled jobs were; two counters make up the difference.

@@ -1,7 +1,7 @@
 -- Writes to the record of a running job.
 --
--- In:  the lane; the lease's handle; the job's id; its new notes, or nothing to say that it is
---      about to run alone.
+-- In:  the lane; the lease's handle; the job's id; "notes" and its new notes, "alone" if it is
+--      about to run alone, or "started" and how long ago it did.
 -- Out: "1", or "0" if the lease does not hold the job.
 
 meta()
@@ -10,7 +10,7 @@ if receipt then
   return receipt
 end
 
-local handle, id, notes = take(), take(), take()
+local handle, id, what, value = take(), take(), take(), take()
 local key = leases_key(queue_of(handle))
 local entries = call('HGET', key, handle)
 if not entries or not holds(entries, id) then
@@ -24,8 +24,14 @@ if contains(entries, pack) then
 end
 local job = load(id, queue_of(handle))
 if job then
-  job.notes = notes or job.notes
-  set_flag(job, ALONE, has(job.flags, ALONE) or not notes)
+  if what == 'notes' then
+    job.notes = value
+  elseif what == 'alone' then
+    set_flag(job, ALONE, true)
+  elseif job.rate then
+    spend(job, tonumber(value))
+    set_flag(job, SPENT, true)
+  end
   save(job)
 end
 commit()

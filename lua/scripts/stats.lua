@@ -1,8 +1,8 @@
 -- Counts the jobs of some queues.
 --
 -- In:  the queues.
--- Out: for each: ready, of which parked, scheduled, held, running, dead, 1 if it is paused, and for
---      how long the first of its ready jobs has been due.
+-- Out: for each: ready, of which parked, scheduled, held, running, dead, expired, 1 if it is paused,
+--      and for how long the first of its ready jobs has been due.
 
 -- How far to look past the gaps that cancelled jobs left at the front of a line.
 local MOST_GAPS = 100
@@ -50,6 +50,7 @@ while more_arguments() do
     call('HLEN', held_key(queue)),
     count_running(queue),
     call('ZCARD', prefix .. 'dead:' .. queue),
+    tonumber(call('HGET', prefix .. 'counts', 'expired:' .. queue)) or 0,
     call('SISMEMBER', prefix .. 'paused', queue),
     longest_wait(queue, scheduled_key),
   }

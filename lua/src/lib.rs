@@ -30,7 +30,7 @@ const PRELUDE: &str = include_str!("../include/prelude.lua");
 
 /// Each may use the shared names of those before it.
 const INCLUDES: &[&str] = includes! {
-    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "withdraw" "admit" "store"
+    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "rates" "once" "withdraw" "admit" "store"
     "endings" "leases" "locate" "pop" "settle" "upkeep" "claim" "cache"
 };
 

@@ -36,6 +36,11 @@ impl Process {
         Self { child, output }
     }
 
+    /// The operating system's id for it.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// With SIGKILL. It is gone when this returns.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();

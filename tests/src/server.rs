@@ -37,6 +37,11 @@ impl Server {
         Setup::new(Topology::Single).with(settings).start()
     }
 
+    /// For tests of memory, which Redis's statistics count towards. They grow on a busy machine.
+    pub fn without_statistics() -> Self {
+        Self::with(&["--latency-tracking", "no", "--slowlog-max-len", "0"])
+    }
+
     /// How its servers stand to each other.
     pub fn topology(&self) -> Topology {
         self.setup.topology

@@ -1,5 +1,6 @@
 //! The options between an attribute's parentheses.
 
+mod limit;
 mod list;
 mod value;
 mod window;
@@ -15,6 +16,7 @@ use syn::{
 
 use self::list::List;
 pub(crate) use self::{
+    limit::Limit,
     value::{MAX_NAME_BYTES, Spanned},
     window::Window,
 };
@@ -62,6 +64,9 @@ impl Macro {
                 "blocking",
                 "unique",
                 "serial",
+                "concurrency",
+                "rate",
+                "expires",
                 "requires",
                 "on_error",
                 "output",
@@ -85,6 +90,9 @@ impl Macro {
                 "timeout",
                 "on_error",
                 "serial",
+                "concurrency",
+                "rate",
+                "expires",
                 "broadcast",
                 "blocking",
                 "crate",
@@ -137,6 +145,9 @@ pub(crate) struct Options {
     pub timeout: Option<Spanned<Duration>>,
     pub unique: Option<Gate>,
     pub serial: Option<Gate>,
+    pub concurrency: Option<Limit>,
+    pub rate: Option<Limit>,
+    pub expires: Option<Spanned<Duration>>,
     pub requires: Vec<Path>,
     /// A variant of `OnError`.
     pub on_error: Option<Ident>,
@@ -200,13 +211,22 @@ impl Options {
 
     /// Whether a job with these options waits on a key.
     pub(crate) fn is_keyed(&self) -> bool {
-        self.serial.is_some() || self.unique.is_some() || self.window.is_some()
+        self.serial.is_some()
+            || self.unique.is_some()
+            || self.window.is_some()
+            || self.limits().next().is_some()
     }
 
-    /// The key expressions of a job.
+    /// In the order in which a job passes them.
+    pub(crate) fn limits(&self) -> impl Iterator<Item = &Limit> {
+        self.concurrency.iter().chain(&self.rate)
+    }
+
+    /// What the producer of a job computes from its payload.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &Expr> {
         let gates = self.serial.iter().chain(&self.unique).flat_map(|gate| &gate.key);
-        gates.chain(self.window.iter().flat_map(|window| &window.key))
+        let limits = self.limits().flat_map(|limit| limit.key.iter().chain([&limit.size]));
+        gates.chain(limits).chain(self.window.iter().flat_map(|window| &window.key))
     }
 
     fn set(&mut self, option: &Ident, input: ParseStream) -> Result<()> {
@@ -224,6 +244,9 @@ impl Options {
             "timeout" => self.timeout = Some(value::positive_duration(option, input)?),
             "unique" => self.unique = Some(Gate::parse(option, input, &["key"])?),
             "serial" => self.serial = Some(Gate::parse(option, input, &["key", "name"])?),
+            "concurrency" => self.concurrency = Some(Limit::parse(option, input)?),
+            "rate" => self.rate = Some(Limit::parse(option, input)?),
+            "expires" => self.expires = Some(value::positive_duration(option, input)?),
             "requires" => self.requires = value::paths(option, input, "Tenant")?,
             "on_error" => self.on_error = Some(on_error(option, input)?),
             "output" => self.output = Some(value::syntax(option, input, "Receipt")?),

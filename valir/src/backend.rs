@@ -214,6 +214,7 @@ pub(crate) enum Ending {
     Succeeded(Output),
     Dead,
     Cancelled,
+    Expired,
     /// A key made it one with another job after it had been given an id.
     Merged(JobId),
     /// It was not tracked, or that was too long ago.

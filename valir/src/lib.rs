@@ -87,8 +87,9 @@ pub mod __private {
 
     pub use crate::{
         model::{
-            ContextSpec, ContextType, Contexts, EventSpec, JobSpec, Keying, Keys, Location,
-            OnError, Retry, Shared, SubscriptionSpec, Window, WindowKind, scope,
+            ContextSpec, ContextType, Contexts, EventSpec, HandlerLimit, JobSpec, Keying, Keys,
+            LimitSpec, Location, OnError, Retry, Shared, SubscriptionSpec, Window, WindowKind,
+            scope,
         },
         run::handler::*,
     };

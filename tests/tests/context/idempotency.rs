@@ -1,7 +1,7 @@
 //! Idempotency keys, where they meet contexts, results and other keys.
 
-use valir::{Error, JobResult, job};
-use valir_tests::{Store, on_both_backends};
+use valir::{Error, JobResult, Valir, job};
+use valir_tests::{Server, Store, on_both_backends};
 
 use crate::stage::{Log, RequestId, Stage, Tenant};
 
@@ -82,4 +82,14 @@ async fn the_keys_of_merged_calls_follow_their_job_and_are_freed_with_it(store: 
     let fresh = call("b").await;
     assert!(!fresh.is_duplicate);
     assert_eq!(call("a").await.id, fresh.id);
+}
+
+#[tokio::test]
+async fn a_job_does_not_grow_with_the_keys_of_the_calls_that_merge_into_it() {
+    let server = Server::start();
+    let valir = Valir::connect(server.url()).await.unwrap();
+    let call = |key: u32| valir.enqueue(Refresh).idempotency_key(key.to_string());
+    valir.enqueue_batch((0..2000).map(call)).await.unwrap();
+    let records: Vec<Vec<u8>> = server.call(&["HVALS", "valir:{default:0}:records"]);
+    assert!(matches!(&records[..], [only] if only.len() < 500));
 }

@@ -3,10 +3,14 @@
 mod backpressure;
 mod chains;
 mod contexts;
+mod expiry;
 mod held;
 mod hooks;
 mod idempotency;
 mod in_process;
+mod limited_fleet;
+mod limited_runs;
+mod limits;
 mod parity;
 mod results;
 mod scoped;

@@ -30,6 +30,11 @@ struct Both {
     call: Call,
 }
 
+#[job(serial(key = call.key, name = "line"), concurrency(call.other_key + 1, name = "limit"))]
+struct Limited {
+    call: Call,
+}
+
 #[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
 struct Call {
     kind: u8,
@@ -61,7 +66,7 @@ enum Operation {
 impl Call {
     fn random(rng: &mut Rng) -> Self {
         Self {
-            kind: rng.u8(..3),
+            kind: rng.u8(..4),
             key: rng.u8(..2),
             other_key: rng.u8(..3),
             tenant: rng.u32(..5) / 4,
@@ -77,7 +82,8 @@ impl Call {
         let request = match self.kind {
             0 => valir.enqueue(InLine { call: self }),
             1 => valir.enqueue(Merging { call: self }),
-            _ => valir.enqueue(Both { call: self }),
+            2 => valir.enqueue(Both { call: self }),
+            _ => valir.enqueue(Limited { call: self }),
         };
         let request = request.queue(QUEUES[self.queue]).priority(self.priority);
         let request = request.context(Tenant(self.tenant)).max_attempts(2).backoff(HOUR);
@@ -88,7 +94,8 @@ impl Call {
     /// What no other running job may have.
     fn permits(self) -> impl Iterator<Item = (u32, u8, u8)> {
         let line = (self.kind != 1).then_some((self.tenant, 0, self.key));
-        line.into_iter().chain((self.kind != 0).then_some((self.tenant, self.kind, self.other_key)))
+        let unique = matches!(self.kind, 1 | 2).then_some((self.tenant, self.kind, self.other_key));
+        line.into_iter().chain(unique)
     }
 }
 

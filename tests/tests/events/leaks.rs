@@ -51,8 +51,7 @@ async fn round(audience: &Audience, each: u32) {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_hundred_thousand_deliveries_leave_redis_at_its_baseline() {
-    // Redis counts its own statistics as used memory, and they grow on a busy machine.
-    let server = Server::with(&["--latency-tracking", "no", "--slowlog-max-len", "0"]);
+    let server = Server::without_statistics();
     let audience = Audience::of(Valir::connect(server.url()).await.unwrap(), "Dripped");
     let memory = || -> u64 {
         server.call::<redis::InfoDict>(&["INFO", "memory"]).get("used_memory").unwrap()

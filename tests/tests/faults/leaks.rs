@@ -101,7 +101,7 @@ fn lasting_keys(server: &Server) -> BTreeSet<String> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_million_jobs_of_every_kind_leave_redis_at_its_baseline() {
-    let server = Server::start();
+    let server = Server::without_statistics();
     let builder = Valir::builder().keep_results(WINDOW).idempotency_window(WINDOW);
     let valir = builder.connect(server.url()).await.unwrap();
     let runs = Arc::new(AtomicU64::new(0));
@@ -114,7 +114,7 @@ async fn a_million_jobs_of_every_kind_leave_redis_at_its_baseline() {
         worker.stop().await.unwrap();
     };
 
-    // A small round loads the scripts, and has Redis allocate its statistics for each command.
+    // A small round loads the scripts.
     run(0..1, KINDS * EACH).await;
     let baseline = used_memory(&server);
     runs.store(0, Ordering::Relaxed);

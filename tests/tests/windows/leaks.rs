@@ -48,7 +48,7 @@ async fn footprint(server: &Server) -> (u64, u64) {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn once_100_000_keys_are_idle_redis_is_back_at_its_baseline() {
-    let server = Server::start();
+    let server = Server::without_statistics();
     let valir = Valir::connect(server.url()).await.unwrap();
     let carried = Arc::new(AtomicU32::new(0));
     let run = async |keys: Range<u32>| {
@@ -63,7 +63,7 @@ async fn once_100_000_keys_are_idle_redis_is_back_at_its_baseline() {
         worker.stop().await.unwrap();
     };
 
-    // The first round loads the scripts, and has Redis allocate its statistics.
+    // The first round loads the scripts.
     run(0..ROUND).await;
     let (keys, bytes) = footprint(&server).await;
     run(ROUND..ROUND + KEYS).await;

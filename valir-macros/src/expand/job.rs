@@ -116,6 +116,9 @@ fn spec(options: &Options, default_name: &str) -> TokenStream {
     let priority = options.priority.iter();
     let on_error = options.on_error.iter();
     let (retry, timeout) = (settings::retry(options), settings::time_limit(options.timeout));
+    let expires = settings::time_limit(options.expires);
+    let rate_window = settings::time_limit(options.rate.as_ref().and_then(|rate| rate.window));
+    let requires = requires.iter().chain(options.limits().flat_map(|limit| &limit.per));
     let keyed = options.is_keyed();
     quote! {
         #private::JobSpec {
@@ -124,6 +127,8 @@ fn spec(options: &Options, default_name: &str) -> TokenStream {
             #(priority: #priority,)*
             retry: #retry,
             timeout: #timeout,
+            expires: #expires,
+            rate_window: #rate_window,
             #(on_error: #private::OnError::#on_error,)*
             requires: &[#(<#requires as #valir::Context>::SPEC),*],
             handlers: &[#(#handlers),*],

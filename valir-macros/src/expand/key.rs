@@ -31,7 +31,12 @@ pub(super) fn of_job(options: &Options, members: &[Member]) -> Option<TokenStrea
         let (window, key) = (settings::window(&scope.valir, window), key(&window.key, quote!(&())));
         quote!(#keys.window(#window, #key)?;)
     });
-    Some(scope.method(&quote!(keys), &quote!(#serial #unique #window)))
+    let limits = options.limits().map(|limit| {
+        let (valir, size) = (&scope.valir, scope.on_payload(&limit.size));
+        let (limit, key) = (settings::limit(valir, limit), key(&limit.key, quote!(&())));
+        quote!(#keys.limit(#limit, #valir::__private::check::size(#size), #key)?;)
+    });
+    Some(scope.method(&quote!(keys), &quote!(#serial #unique #window #(#limits)*)))
 }
 
 pub(super) fn of_event(options: &Options, members: &[Member]) -> Option<TokenStream> {
@@ -58,10 +63,14 @@ impl<'a> Scope<'a> {
 
     /// A reference to the value of `key`.
     fn read(&self, key: &Expr) -> TokenStream {
-        let mut fields = Fields { variables: &self.variables, read: key::variables(key) };
-        let mut key = key.clone();
-        fields.visit_expr_mut(&mut key);
-        borrowed(&self.valir, &key)
+        borrowed(&self.valir, &self.on_payload(key))
+    }
+
+    fn on_payload(&self, expr: &Expr) -> Expr {
+        let mut fields = Fields { variables: &self.variables, read: key::variables(expr) };
+        let mut expr = expr.clone();
+        fields.visit_expr_mut(&mut expr);
+        expr
     }
 
     /// The method `name`, whose `statements` fill in a `Keys`.

@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::optional;
-use crate::attr::{Macro, Options, Spanned, Window};
+use crate::attr::{Limit, Macro, Options, Spanned, Window};
 
 pub(super) fn retry(options: &Options) -> TokenStream {
     let valir = options.valir();
@@ -35,6 +35,13 @@ pub(super) fn window(valir: &TokenStream, window: &Window) -> TokenStream {
             collect: #collect,
         }
     }
+}
+
+/// A `LimitSpec`.
+pub(super) fn limit(valir: &TokenStream, limit: &Limit) -> TokenStream {
+    let (window, name) = (time_limit(limit.window), optional(limit.name.as_ref()));
+    let per = optional(limit.per.as_ref().map(|per| quote!(<#per as #valir::Context>::SPEC)));
+    quote!(#valir::__private::LimitSpec { window: #window, name: #name, per: #per })
 }
 
 /// An `Option<Duration>`.

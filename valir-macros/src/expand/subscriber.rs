@@ -7,7 +7,7 @@ use syn::Type;
 use super::{Checks, Registration, at, handler, local, location, optional, settings};
 use crate::{
     ast::Function,
-    attr::{Options, Window},
+    attr::{Limit, Options},
 };
 
 /// `event` is the type of the function's owned parameter.
@@ -30,7 +30,7 @@ pub(super) fn expand(options: &Options, function: &Function, event: &Type) -> To
     let call = handler::call(function, |_| quote!(#event::receive(#step)?));
     let run = quote!(#call #private::check::EventResult::outcome(#returned));
     let call = handler::adapter(&valir, function, &run);
-    let key_check = options.window.as_ref().map(|window| require_key(window, &event));
+    let key_check = require_key(options, &event);
     let subscription = subscription(options, function);
     let (name, order) = (options.stored_name(&function.default_name()), options.order.unwrap_or(0));
     let (needs, location) = (handler::needs(&valir, function), location(&valir));
@@ -60,6 +60,9 @@ fn subscription(options: &Options, function: &Function) -> TokenStream {
     let on_error = optional(options.on_error.as_ref().map(|it| quote!(#private::OnError::#it)));
     let serial = optional(options.serial.as_ref().map(|gate| optional(gate.name.as_ref())));
     let window = optional(options.window.as_ref().map(|window| settings::window(&valir, window)));
+    let [concurrency, rate] = [&options.concurrency, &options.rate]
+        .map(|given| optional(given.as_ref().map(|given| limit(&valir, given))));
+    let expires = settings::time_limit(options.expires);
     let broadcast = options.find("broadcast").is_some();
     quote! {
         #private::SubscriptionSpec {
@@ -71,17 +74,34 @@ fn subscription(options: &Options, function: &Function) -> TokenStream {
             on_error: #on_error,
             serial: #serial,
             window: #window,
+            concurrency: #concurrency,
+            rate: #rate,
+            expires: #expires,
             broadcast: #broadcast,
         }
     }
 }
 
-/// A statement that fails at compile time, on the window's attribute, if the event has no key.
-fn require_key(window: &Window, event: &TokenStream) -> TokenStream {
-    let message = format!(
-        "`#[{}]` uses the event's key, and this event has none; \
-         add `key = …` to its `#[event]`, or `key = ()` for one window that all share",
-        window.attribute.name()
-    );
-    quote_spanned!(at(window.span)=> ::core::assert!(#event::KEYED, #message);)
+fn limit(valir: &TokenStream, limit: &Limit) -> TokenStream {
+    let (spec, size, keyed) =
+        (settings::limit(valir, limit), &limit.size, limit.bare_key.is_some());
+    let private = quote!(#valir::__private);
+    quote!(#private::HandlerLimit { spec: #spec, size: || #private::check::size(#size), keyed: #keyed })
+}
+
+/// A statement that fails at compile time, on what needs the event's key, if the event has none.
+fn require_key(options: &Options, event: &TokenStream) -> Option<TokenStream> {
+    let (span, message) = if let Some(window) = &options.window {
+        let message = format!(
+            "`#[{}]` uses the event's key, and this event has none; \
+             add `key = …` to its `#[event]`, or `key = ()` for one window that all share",
+            window.attribute.name()
+        );
+        (window.span, message)
+    } else {
+        let message = "`key` asks for a limit for each of the event's keys, and this event has none; \
+                       add `key = …` to its `#[event]`, or remove `key` here";
+        (options.limits().find_map(|limit| limit.bare_key.as_ref())?.span(), message.into())
+    };
+    Some(quote_spanned!(at(span)=> ::core::assert!(#event::KEYED, #message);))
 }

@@ -61,6 +61,9 @@ pub(super) fn event_handler(options: &Options, function: &Function) -> Result<()
         "subscription" | "order" | "alias" | "on_error" | "serial" if broadcast => {
             Some("cannot go with `broadcast`, which has no subscription; remove one")
         }
+        "concurrency" | "rate" | "expires" if broadcast => {
+            Some("cannot go with `broadcast`, which never waits in a queue; remove one")
+        }
         "max_attempts" | "backoff" | "max_backoff" if broadcast => {
             Some("cannot go with `broadcast`, which is never retried; remove one")
         }
@@ -71,6 +74,11 @@ pub(super) fn event_handler(options: &Options, function: &Function) -> Result<()
     })?;
     if let Some(key) = options.serial.as_ref().and_then(|gate| gate.key.as_ref()) {
         return Err(super::foreign_key(key));
+    }
+    if let Some(key) = options.limits().find_map(|limit| limit.key.as_ref()) {
+        let message = "an event handler uses its event's key, since a publisher need not link the handler\n\
+                       move this to the type's `#[event]`, and write `key` alone here";
+        return Err(Error::new_spanned(key, message));
     }
     backoff(options)?;
     fits(&options.stored_name(&function.default_name()), function.name(), "name")?;
@@ -88,6 +96,9 @@ pub(super) fn context(options: &Options, data: &Data) -> Result<()> {
 }
 
 fn job(options: &Options, item: &Ident, default_name: &str) -> Result<()> {
+    if let Some(key) = options.limits().find_map(|limit| limit.bare_key.as_ref()) {
+        return Err(Error::new(key.span(), "expected the form `key = user_id`"));
+    }
     backoff(options)?;
     names(options, item, default_name)
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::model::{JobId, Record};
+use crate::model::{JobId, Record, Timestamp};
 
 /// How many bytes of jobs one claim takes. It stops after the job that passes this.
 pub(super) const CLAIM_BYTES: usize = 2 << 20;
@@ -68,6 +68,8 @@ pub(crate) struct Lease {
 #[derive(Debug, Default)]
 pub(crate) struct Claimed {
     pub leases: Vec<Lease>,
+    /// On the store's clock.
+    pub at: Timestamp,
     /// Whether claiming again at once may find more.
     pub more: bool,
     /// How long until a job falls due or a lease expires.

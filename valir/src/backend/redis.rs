@@ -205,9 +205,11 @@ impl Backend for Redis {
         let deadline = self.0.deadline(Patience::Brief);
         let held = self.0.write(&library::CHECKPOINT, deadline, |request| {
             request.arg(format::handle(lease)).id(id);
-            if let Checkpoint::Notes(notes) = what {
-                request.arg(notes.stored());
-            }
+            match what {
+                Checkpoint::Notes(notes) => request.arg("notes").arg(notes.stored()),
+                Checkpoint::Alone => request.arg("alone"),
+                Checkpoint::Started(at) => request.arg("started").arg(micros(at.elapsed())),
+            };
         });
         reply(held.await?)
     }

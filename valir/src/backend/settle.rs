@@ -27,14 +27,14 @@ pub(crate) struct Parting {
 }
 
 impl Parting {
-    /// How long ago its run started, if one ended: a throttle counts from there. When the start
-    /// is not known it is taken to be now, which errs on the side of distance.
+    /// How long ago its run started, if it had one: a throttle and a rate count from there. When
+    /// the start is not known it is taken to be now, which errs on the side of distance.
     pub fn ran(&self) -> Option<Duration> {
         let ended = matches!(
             self.disposal,
             Disposal::Done { .. } | Disposal::Retry { .. } | Disposal::Bury { .. }
         );
-        ended.then(|| self.started.map(|start| start.elapsed()).unwrap_or_default())
+        self.started.map(|start| start.elapsed()).or(ended.then_some(Duration::ZERO))
     }
 }
 
@@ -53,6 +53,8 @@ pub(crate) enum Disposal {
     Park { name: String },
     /// It came without its type, and now starts over under that type's rules.
     Adopt(Box<Rules>),
+    /// It has waited too long to start, and is dropped.
+    Expire,
 }
 
 #[derive(Debug)]
@@ -60,6 +62,8 @@ pub(crate) enum Checkpoint {
     Notes(Box<Notes>),
     /// The job is about to run with nothing beside it, so a crash is its own doing.
     Alone,
+    /// The run started then, and goes on, so the permit of its rate need not wait for its end.
+    Started(Instant),
 }
 
 impl Settlement {

@@ -94,7 +94,8 @@ impl Draft {
         if let Some((window, key)) = chosen {
             keys.get_or_insert_default().choose_window(window, key);
         }
-        let mut rules = keys.map(|keys| keys.rules(name, contexts)).transpose()?.map(Box::new);
+        let mut rules =
+            keys.map(|keys| keys.rules(name, contexts, &config.codecs)).transpose()?.map(Box::new);
         let once = options.idempotency_key.as_deref();
         if let Some(text) = once {
             let key = idempotency_key(name, text, contexts)?;
@@ -117,8 +118,7 @@ impl Draft {
                 .unwrap_or(0),
             due: options.due.or(shared.due).unwrap_or_default(),
             tracked: options.tracked || shared.tracked,
-            // A window that the caller chose takes the place of whatever keys the type has.
-            untyped: spec.is_none() && rules.as_ref().is_none_or(|rules| rules.window.is_none()),
+            untyped: spec.is_none(),
             topics_version: None,
             max_len: config.max_lens.get(&*queue).map(|(max_len, _)| *max_len),
             body: Body::new(&head, &payload),

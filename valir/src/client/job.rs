@@ -46,6 +46,7 @@ impl JobRef {
             match backend.ending(id).await? {
                 Ending::Succeeded(_) => return Ok(Some(JobStatus::Succeeded)),
                 Ending::Cancelled => return Ok(Some(JobStatus::Cancelled)),
+                Ending::Expired => return Ok(Some(JobStatus::Expired)),
                 Ending::Merged(into) => id = into,
                 Ending::Unknown | Ending::NotYet | Ending::Dead => return Ok(None),
             }
@@ -96,6 +97,7 @@ impl JobRef {
                         .decode(&self.valir.config().codecs, Part::Result(&id.to_string()));
                 }
                 Ending::Cancelled => return Err(Error::Cancelled),
+                Ending::Expired => return Err(Error::Expired),
                 Ending::Unknown => return Err(Error::NoResult(id)),
                 Ending::Merged(into) => (id, watch) = (into, backend.watch(Topic::end_of(into))),
                 Ending::Dead => {

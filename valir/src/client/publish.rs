@@ -6,8 +6,8 @@ use super::Valir;
 use crate::{
     backend::{Backend, Subscribers, background},
     model::{
-        Admission, Body, Context, Contexts, Due, Error, Event, EventId, Head, JobId, Keys, Part,
-        Published, Submission, Subscription, delivery_name, limits,
+        Admission, Body, Codecs, Context, Contexts, Due, Error, Event, EventId, Head, JobId, Keys,
+        Part, Published, Submission, Subscription, delivery_name, limits,
     },
 };
 
@@ -86,7 +86,7 @@ impl Publish {
             contexts: contexts.seal(&config.codecs)?,
             ..Head::default()
         };
-        let outgoing = Outgoing { head, payload, keys: keys.as_ref() };
+        let outgoing = Outgoing { head, payload, keys: keys.as_ref(), codecs: &config.codecs };
 
         // With nothing to store, nothing would tell this client that what it knows is outdated.
         let mut known =
@@ -123,6 +123,7 @@ struct Outgoing<'a> {
     head: Head<'a>,
     payload: &'a [u8],
     keys: Option<&'a Keys>,
+    codecs: &'a Codecs,
 }
 
 impl Outgoing<'_> {
@@ -130,8 +131,9 @@ impl Outgoing<'_> {
         let delivery = |subscription: &Subscription| {
             let name = delivery_name(self.head.name, &subscription.name);
             let keys = self.keys.filter(|_| subscription.is_keyed());
-            let rules =
-                keys.map(|keys| keys.of_delivery(subscription).rules(&name, self.head.contexts));
+            let rules = keys.map(|keys| {
+                keys.of_delivery(subscription).rules(&name, self.head.contexts, self.codecs)
+            });
             Ok(Submission {
                 priority: 0,
                 due: Due::Now,

@@ -15,6 +15,9 @@ use super::{
     limits,
 };
 
+/// Identities are part of every key, so they are kept short.
+const LONGEST_IDENTITY: usize = 64;
+
 tokio::task_local! {
     static CURRENT: Contexts;
 }
@@ -277,6 +280,23 @@ pub(super) fn isolation(sealed: &[u8]) -> Result<Vec<(&str, Cow<'_, str>)>, Erro
     Ok(isolation)
 }
 
+/// Text that tells the values of one context apart, under any codec. It is empty if there is none.
+pub(super) fn identity(sealed: &[u8], name: &str, codecs: &Codecs) -> Result<String, Error> {
+    for stored in each_stored(sealed) {
+        let (stored, _) = stored?;
+        if TYPES.get(stored.name).map_or(stored.name, |ty| ty.spec.name) != name {
+            continue;
+        }
+        if stored.keying == Keying::Isolate {
+            return Ok(stored.identity.into());
+        }
+        let part = Part::Context(name);
+        let value: serde_json::Value = codecs.decode(part, stored.codec, stored.value)?;
+        return keys::canonical(part, &value, LONGEST_IDENTITY);
+    }
+    Ok(String::new())
+}
+
 /// Each context of a sealed set, with the bytes that it takes up.
 fn each_stored(mut rest: &[u8]) -> impl Iterator<Item = Result<(Stored<'_>, &[u8]), Error>> {
     std::iter::from_fn(move || {
@@ -298,9 +318,6 @@ fn append_stored<T: Context>(
     codecs: &Codecs,
     sealed: Vec<u8>,
 ) -> Result<Vec<u8>, Error> {
-    /// Identities are part of every key, so they are kept short.
-    const LONGEST_IDENTITY: usize = 64;
-
     let Some(value) = value.get::<T>() else { return Ok(sealed) };
     let ContextSpec { name, keying, .. } = *T::SPEC;
     let part = Part::Context(name);

@@ -180,6 +180,10 @@ pub enum Error {
     #[error("the job was cancelled")]
     Cancelled,
 
+    /// The job did not start within its `expires`, and was dropped.
+    #[error("the job expired before it started")]
+    Expired,
+
     /// The work failed, and will not be tried again.
     #[error("{name:?} failed: {error}")]
     Failed {

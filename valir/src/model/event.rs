@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, JobId, Keys, OnError, Payload, Record, Retry, Window};
+use super::{Error, HandlerLimit, JobId, Keys, Limit, OnError, Payload, Record, Retry, Window};
 
 /// A type that can be published. [`#[event]`](macro@crate::event) implements it.
 #[diagnostic::on_unimplemented(
@@ -47,6 +47,9 @@ pub struct SubscriptionSpec {
     /// With the name of the line, if it has one.
     pub serial: Option<Option<&'static str>>,
     pub window: Option<Window>,
+    pub concurrency: Option<HandlerLimit>,
+    pub rate: Option<HandlerLimit>,
+    pub expires: Option<Duration>,
     pub broadcast: bool,
 }
 
@@ -57,6 +60,8 @@ pub(crate) struct Subscription {
     pub aliases: Vec<String>,
     pub serial: Option<Line>,
     pub window: Option<Window>,
+    /// A `concurrency` before a `rate`.
+    pub limits: Vec<Limit>,
     pub broadcast: bool,
 }
 
@@ -75,7 +80,7 @@ impl From<Option<&str>> for Line {
 
 impl Subscription {
     pub fn is_keyed(&self) -> bool {
-        self.serial.is_some() || self.window.is_some()
+        self.serial.is_some() || self.window.is_some() || !self.limits.is_empty()
     }
 
     /// Whether the two are one subscription, before and after a rename.

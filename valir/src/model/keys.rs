@@ -5,7 +5,7 @@ use std::{fmt::Write as _, time::Duration};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Error, Line, Part, Subscription, Window, contexts, limits};
+use super::{Codecs, Error, Limit, LimitSpec, Line, Part, Subscription, Window, contexts, limits};
 
 /// Text that names one window, slot or gate in a namespace.
 pub(crate) type Key = String;
@@ -38,6 +38,24 @@ pub(crate) enum Hold {
     UntilEnd,
     /// When its run ends, however that went.
     UntilSettle,
+    /// The same, for a `concurrency`.
+    Concurrency,
+    /// This long after its run started.
+    Rate(Duration),
+}
+
+impl Gate {
+    /// A limit's line is ordered by priority, and its size is the last one that a job gave.
+    pub fn is_limit(&self) -> bool {
+        matches!(self.hold, Hold::Concurrency | Hold::Rate(_))
+    }
+}
+
+impl Rules {
+    pub fn only_limits(mut self) -> Self {
+        self.gates.retain(Gate::is_limit);
+        Self { gates: self.gates, ..Self::default() }
+    }
 }
 
 /// The keys that a job's type computes from its payload. The code that `#[job]` generates fills
@@ -49,6 +67,8 @@ pub struct Keys {
     serial: Option<(Line, String)>,
     unique: Option<String>,
     window: Option<(Window, String)>,
+    /// A `concurrency` before a `rate`.
+    limits: Vec<(Limit, String)>,
     /// An event's key, which each subscription uses in its own way.
     event: Option<String>,
 }
@@ -77,6 +97,16 @@ impl Keys {
         Ok(())
     }
 
+    pub fn limit<K: Serialize + ?Sized>(
+        &mut self,
+        spec: LimitSpec,
+        size: Option<u32>,
+        key: &K,
+    ) -> Result<(), Error> {
+        self.limits.push((Limit::new(self.job, spec, size, true)?, self.text(key)?));
+        Ok(())
+    }
+
     pub fn event<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Error> {
         self.event = Some(self.text(key)?);
         Ok(())
@@ -90,10 +120,12 @@ impl Keys {
 
     /// What an event's key means to one subscription. Events without a key share one.
     pub(crate) fn of_delivery(&self, subscription: &Subscription) -> Self {
-        let text = || self.event.clone().unwrap_or_else(|| "null".into());
+        let text = || self.event.clone().unwrap_or_else(|| NO_KEY.into());
+        let limit = |it: &Limit| (it.clone(), if it.keyed { text() } else { NO_KEY.into() });
         Self {
             serial: subscription.serial.clone().map(|line| (line, text())),
             window: subscription.window.map(|window| (window, text())),
+            limits: subscription.limits.iter().map(limit).collect(),
             ..Self::default()
         }
     }
@@ -103,7 +135,12 @@ impl Keys {
     }
 
     /// The gates and the slot of a job with these keys, under its sealed contexts.
-    pub(crate) fn rules(&self, job: &str, contexts: &[u8]) -> Result<Rules, Error> {
+    pub(crate) fn rules(
+        &self,
+        job: &str,
+        contexts: &[u8],
+        codecs: &Codecs,
+    ) -> Result<Rules, Error> {
         let line = |key| Gate { key, permits: 1, hold: Hold::UntilEnd };
         let mut rules = Rules::default();
         match &self.serial {
@@ -131,8 +168,34 @@ impl Keys {
             rules.gates.push(Gate { key: key.clone(), permits: 1, hold: Hold::UntilSettle });
             (rules.slot, rules.window) = (Some(key), Some(*window));
         }
+        for (limit, text) in &self.limits {
+            rules.gates.push(limit_gate(limit, job, text, contexts, codecs)?);
+        }
         Ok(rules)
     }
+}
+
+/// How `()` is written.
+const NO_KEY: &str = "null";
+
+/// A limit guards something that tenants share, so no context is part of its key unless it asks.
+fn limit_gate(
+    limit: &Limit,
+    job: &str,
+    text: &str,
+    contexts: &[u8],
+    codecs: &Codecs,
+) -> Result<Gate, Error> {
+    let mut key = Key::from(limit.kind());
+    if limit.name.is_some() {
+        key.push_str("-name");
+    }
+    push_part(&mut key, limit.name.as_deref().unwrap_or(job));
+    push_part(&mut key, text);
+    if let Some(context) = &limit.per {
+        push_part(&mut key, &contexts::identity(contexts, context, codecs)?);
+    }
+    Ok(Gate { key, permits: limit.size, hold: limit.window.map_or(Hold::Concurrency, Hold::Rate) })
 }
 
 pub(crate) fn idempotency_key(job: &str, text: &str, contexts: &[u8]) -> Result<Key, Error> {

@@ -18,6 +18,8 @@ pub(crate) struct Record {
     pub untyped: bool,
     /// Whether ending it takes nothing but deleting it.
     pub simple: bool,
+    /// Whether it has been through a debounce or a throttle.
+    pub windowed: bool,
     /// What the backend wants back if it succeeds, so as not to read the record again.
     pub memo: Option<Box<[u8]>>,
     /// Attempts used so far.
@@ -43,6 +45,7 @@ impl Record {
             tracked: false,
             untyped: false,
             simple: false,
+            windowed: false,
             memo: None,
             attempts: 0,
             crashes: Crashes::default(),
@@ -52,6 +55,13 @@ impl Record {
             earlier: None,
             body: Body::default(),
         }
+    }
+
+    /// Whether it has waited longer than `expires` to start. One whose worker crashed may have.
+    pub fn has_expired(&self, expires: Duration, now: Timestamp) -> bool {
+        let is_untouched = self.attempts == 0 && self.notes.is_none() && self.crashes.total == 0;
+        // A later call that merged into it has its full time.
+        is_untouched && now.since(self.due.max(self.enqueued_at)) > expires
     }
 
     /// Every call that this job stands for, oldest first.

@@ -59,6 +59,10 @@ pub struct JobSpec {
     pub priority: i8,
     pub retry: Retry,
     pub timeout: Option<Duration>,
+    /// How long after it fell due it may still start.
+    pub expires: Option<Duration>,
+    /// The window of its `rate`.
+    pub rate_window: Option<Duration>,
     pub on_error: OnError,
     /// Contexts without which the job cannot be enqueued.
     pub requires: &'static [&'static ContextSpec],
@@ -79,6 +83,8 @@ impl JobSpec {
             priority: 0,
             retry: Retry::UNSET,
             timeout: None,
+            expires: None,
+            rate_window: None,
             on_error: OnError::Stop,
             requires: &[],
             handlers: &[],

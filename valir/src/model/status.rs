@@ -20,7 +20,7 @@ pub struct Enqueued {
 pub enum JobStatus {
     /// Waiting for its time: a delay, a retry or a snooze.
     Scheduled,
-    /// Waiting for another job with the same key.
+    /// Waiting for another job with the same key, or for room under a limit.
     Held,
     /// Waiting for a free worker.
     Ready,
@@ -34,6 +34,8 @@ pub enum JobStatus {
     Succeeded,
     /// Cancelled, deleted or purged. Only a tracked job is remembered.
     Cancelled,
+    /// Dropped, since it did not start within its `expires`. Only a tracked job is remembered.
+    Expired,
 }
 
 /// Everything about a job that has not ended, or that is in the dead letters.
@@ -86,12 +88,14 @@ pub struct QueueStats {
     pub unhandled: u64,
     /// Waiting for their time.
     pub scheduled: u64,
-    /// Waiting behind a key.
+    /// Waiting behind a key or a limit.
     pub held: u64,
     /// Claimed by a worker.
     pub running: u64,
     /// In the dead letters.
     pub dead: u64,
+    /// Dropped by `expires`, since the queue was first used.
+    pub expired: u64,
     /// Whether the queue is paused.
     pub paused: bool,
 }

@@ -15,7 +15,7 @@ use tracing::{Instrument, Span};
 
 use super::{Conclusion, JobContext, Next, Plan};
 use crate::{
-    backend::{Disposal, Fate},
+    backend::{Checkpoint, Disposal, Fate},
     model::{Contexts, Error, JobError, Outcome, Verdict},
 };
 
@@ -81,10 +81,8 @@ fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Sp
     if job.was_stopped() && !matches!(verdict, Verdict::Snooze(_)) {
         tracing::info!(parent: span, "the worker is stopping, so the job is handed back");
         job.host().meter.count(|| job.name(), Conclusion::Interrupted, &report);
-        return Ended::Interrupted(Fate::new(
-            job.id(),
-            Disposal::HandBack { notes: Some(job.notes()) },
-        ));
+        let fate = Fate::new(job.id(), Disposal::HandBack { notes: Some(job.notes()) });
+        return Ended::Interrupted(fate.started_at(job.started()));
     }
     let fate = Fate::failure(&job.0.record, job.retry(), verdict, job.notes(), report.clone());
     let conclusion = if job.was_taken_away() {
@@ -124,7 +122,7 @@ async fn supervised(
         // Most runs never wait, and need no timers.
         let outcome = match poll_fn(|cx| Poll::Ready(run.as_mut().poll(cx))).await {
             Poll::Ready(outcome) => outcome,
-            Poll::Pending => Box::pin(watch(job, run, plan.timeout(), start)).await,
+            Poll::Pending => Box::pin(watch(job, run, plan, start)).await,
         };
         outcome.map_err(failed)
     });
@@ -156,9 +154,10 @@ fn check_required(plan: &Plan, contexts: &Contexts) -> Result<(), Error> {
 async fn watch(
     job: &JobContext,
     mut run: Pin<&mut (dyn Future<Output = Outcome> + Send)>,
-    timeout: Option<Duration>,
+    plan: &Plan,
     start: Instant,
 ) -> Outcome {
+    let timeout = plan.timeout();
     let overdue = async {
         if timeout.is_none_or(|timeout| timeout > LONG_RUN) {
             sleep_until(start + LONG_RUN).await;
@@ -172,6 +171,7 @@ async fn watch(
     let interruption = tokio::select! {
         biased;
         outcome = &mut run => return outcome,
+        never = report_start(job, plan, start) => never,
         () = overdue => JobError::new(format!("timed out after {:?}", timeout.unwrap_or_default())),
         () = job.host().aborting.cancelled() => Error::Stopped.into(),
     };
@@ -186,4 +186,18 @@ async fn watch(
         _ => Poll::Ready(false),
     });
     if finished.await { Ok(()) } else { Err(interruption) }
+}
+
+/// A rate's permit returns a window after the start, which the store learns when a run ends. A
+/// run that may outlast the window tells it sooner. Never returns.
+async fn report_start(job: &JobContext, plan: &Plan, start: Instant) -> JobError {
+    if let (Some(window), Some(lease)) = (plan.rate_window(), &job.0.holding.lease) {
+        sleep_until(start + window / 2).await;
+        if let Some(started) = job.started() {
+            let backend = job.host().valir.backend();
+            let _its_end_tells_too =
+                backend.checkpoint(lease, job.id(), Checkpoint::Started(started)).await;
+        }
+    }
+    pending().await
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     backend::Steps,
-    model::{Body, Codecs, Error, JobError, Keys, OnError, Outcome, Retry, Rules, Verdict},
+    model::{Codecs, Error, JobError, Keys, OnError, Outcome, Record, Retry, Rules, Verdict},
 };
 
 /// How this worker runs the jobs of one name.
@@ -52,6 +52,14 @@ impl Plan {
         self.job?.spec.timeout
     }
 
+    pub fn expires(&self) -> Option<Duration> {
+        self.job?.spec.expires
+    }
+
+    pub fn rate_window(&self) -> Option<Duration> {
+        self.job?.spec.rate_window
+    }
+
     pub fn raw(call: RawCall) -> Self {
         Self { job: None, work: Work::Raw(call) }
     }
@@ -61,14 +69,17 @@ impl Plan {
     }
 
     /// The rules of a submission that came without its type.
-    pub fn rules(&self, body: &Body, codecs: &Codecs) -> Result<Rules, Error> {
+    pub fn rules(&self, record: &Record, codecs: &Codecs) -> Result<Rules, Error> {
+        let body = &record.body;
         let Some(job) = self.job else { return Ok(Rules::default()) };
         let mut keys = Keys::new(job.spec.name);
         (job.keys)(codecs, body, &mut keys)?;
         if let Some(subscribed) = job.subscribed {
             keys = keys.of_delivery(&subscribed.subscription);
         }
-        keys.rules(job.spec.name, body.head().contexts)
+        let rules = keys.rules(job.spec.name, body.head().contexts, codecs)?;
+        // A window that the caller chose takes the place of the type's keys, but not of its limits.
+        Ok(if record.windowed { rules.only_limits() } else { rules })
     }
 
     /// Whether another worker links a step of this job that this one lacks.

@@ -25,6 +25,8 @@ pub struct Report {
     pub snoozed: u64,
     /// Runs that made a dead letter.
     pub dead: u64,
+    /// Jobs that were dropped by their `expires`.
+    pub expired: u64,
     /// Jobs that are still waiting in any queue: paused, not served, unknown here, or due later.
     pub waiting: u64,
     /// The first 100 errors, each as `job name: error`.
@@ -38,6 +40,7 @@ pub(crate) enum Conclusion {
     Retried,
     Snoozed,
     Dead,
+    Expired,
     /// It was cancelled while it ran, or its lease was lost.
     Cancelled,
     /// A shutdown cut its run short.
@@ -77,6 +80,7 @@ impl Meter {
             Conclusion::Retried => report.retried += 1,
             Conclusion::Snoozed => report.snoozed += 1,
             Conclusion::Dead => report.dead += 1,
+            Conclusion::Expired => report.expired += 1,
             Conclusion::Cancelled | Conclusion::Interrupted => {}
             Conclusion::Unhandled => drop(unhandled.insert(name.into())),
         }

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, fmt::Debug, sync::LazyLock};
 
 use super::handler::{Handler, JobType, Subscriber, Type};
-use crate::model::{JobSpec, OnError, Retry, Subscription, delivery_name};
+use crate::model::{HandlerLimit, JobSpec, Limit, OnError, Retry, Subscription, delivery_name};
 
 /// One subscription that has handlers in this program.
 pub(crate) struct Subscribed {
@@ -62,6 +62,7 @@ impl Subscriptions {
             name: own.name.into(),
             serial: self.agreed(group, "serial", |it| it.subscription.serial).map(Into::into),
             window: self.agreed(group, "a debounce or throttle", |it| it.subscription.window),
+            limits: self.limits(group),
             broadcast: own.broadcast,
             aliases,
         };
@@ -88,6 +89,8 @@ impl Subscriptions {
             on_error: self
                 .agreed(group, "on_error", |it| it.subscription.on_error)
                 .unwrap_or(OnError::Stop),
+            expires: self.agreed(group, "expires", |it| it.subscription.expires),
+            rate_window: subscription.limits.iter().find_map(|limit| limit.window),
             keyed: subscription.is_keyed(),
             ..JobSpec::new(name, first.location)
         };
@@ -128,6 +131,20 @@ impl Subscriptions {
             ));
         }
         Some(value)
+    }
+
+    fn limits(&mut self, group: &[&Subscriber]) -> Vec<Limit> {
+        let given = |subscriber: &Subscriber, limit: Option<&HandlerLimit>| {
+            let (name, limit) = (subscriber.subscription.name, limit?);
+            let limit = Limit::new(name, limit.spec, (limit.size)(), limit.keyed);
+            Some(limit.map_err(|error| format!("{}: {error}", subscriber.location)))
+        };
+        let limits = [
+            self.agreed(group, "concurrency", |it| given(it, it.subscription.concurrency.as_ref())),
+            self.agreed(group, "rate", |it| given(it, it.subscription.rate.as_ref())),
+        ];
+        let valid = |limit: Result<_, _>| limit.map_err(|problem| self.problems.push(problem)).ok();
+        limits.into_iter().flatten().filter_map(valid).collect()
     }
 
     fn check_window(&mut self, group: &[&Subscriber], subscription: &Subscription) {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     backend::{Disposal, Fate, Roster},
-    model::{Error, JobError, Record, Retry},
+    model::{Error, JobError, Record, Retry, Timestamp},
     run::{Conclusion, Holding, Host, Plan, Registry},
 };
 
@@ -49,6 +49,7 @@ impl Admission {
         holding: Arc<Holding>,
         records: Vec<Record>,
         queue: usize,
+        claimed_at: Timestamp,
         now: Instant,
     ) -> Admitted {
         let host = &holding.host;
@@ -64,6 +65,11 @@ impl Admission {
             let seat = Seat { token: holding.token(), place };
             match plan {
                 None => fates.push((seat, unknown(&record, host))),
+                Some(plan)
+                    if plan.expires().is_some_and(|it| record.has_expired(it, claimed_at)) =>
+                {
+                    fates.push((seat, expire(&record, host)));
+                }
                 Some(plan) if record.untyped && plan.is_keyed() => {
                     fates.push((seat, adopt(&record, plan, host)));
                 }
@@ -86,12 +92,18 @@ impl Admission {
 /// join their lines in the order in which they were claimed.
 fn adopt(record: &Record, plan: &Plan, host: &Host) -> Fate {
     let codecs = &host.valir.config().codecs;
-    let error = match catch_unwind(AssertUnwindSafe(|| plan.rules(&record.body, codecs))) {
+    let error = match catch_unwind(AssertUnwindSafe(|| plan.rules(record, codecs))) {
         Ok(Ok(rules)) => return Fate::new(record.id, Disposal::Adopt(Box::new(rules))),
         Ok(Err(error)) => JobError::from(error),
         Err(panic) => JobError::from_panic(&*panic),
     };
     fail(record, record.body.head().retry.or(*plan.retry()), &error, host)
+}
+
+fn expire(record: &Record, host: &Host) -> Fate {
+    tracing::info!(job.id = %record.id, job.name = record.body.name(), "the job expired before it started");
+    host.meter.count(|| record.body.name(), Conclusion::Expired, "");
+    Fate::new(record.id, Disposal::Expire)
 }
 
 fn unknown(record: &Record, host: &Host) -> Fate {

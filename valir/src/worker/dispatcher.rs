@@ -277,7 +277,13 @@ impl Dispatcher {
             for (holding, records) in delivery.leases {
                 let queue =
                     holding.lease.as_ref().map_or(0, |lease| self.supply.number_of(&lease.queue));
-                admitted.push(self.admission.admit(holding, records, queue, now));
+                admitted.push(self.admission.admit(
+                    holding,
+                    records,
+                    queue,
+                    delivery.claimed.at,
+                    now,
+                ));
             }
         }
 

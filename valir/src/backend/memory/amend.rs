@@ -91,6 +91,7 @@ impl Store {
             held: queue.held.len() as u64,
             running: queue.running,
             dead: queue.dead.len() as u64,
+            expired: queue.expired,
             paused: queue.paused,
         }
     }
@@ -129,7 +130,7 @@ impl Store {
             }
             Place::Scheduled => drop(queue.scheduled.remove(&(job.record.due, id))),
             Place::Dead(number) => drop(queue.dead.remove(&number)),
-            Place::Held(number) => self.leave_line(&job, number),
+            Place::Held(turn) => self.leave_line(&job, turn),
             Place::Running(_) => {}
         }
         Some(job)

@@ -14,6 +14,7 @@ use crate::{
 impl Store {
     pub fn claim(&mut self, want: &Want) -> Claimed {
         self.recover();
+        self.return_spent();
         let queues: Vec<_> = self.wanted(want).collect();
         for &(queue, _) in &queues {
             self.promote(queue);
@@ -22,7 +23,7 @@ impl Store {
             |&(queue, _): &(usize, _)| !self.queues[queue].paused && self.queues[queue].ready > 0;
         let open: Vec<_> = queues.into_iter().filter(is_open).collect();
 
-        let (mut claimed, mut room) = (Claimed::default(), want.room);
+        let (mut claimed, mut room) = (Claimed { at: self.now, ..Claimed::default() }, want.room);
         for (served, &(queue, wanted)) in open.iter().enumerate() {
             let share = room.div_ceil(open.len() - served).min(wanted.room);
             let token = self.tick();
@@ -80,7 +81,8 @@ impl Store {
 
     fn next_upkeep(&self, want: &Want) -> Option<Timestamp> {
         let due = self.wanted(want).filter_map(|(queue, _)| self.queues[queue].next_due());
-        due.chain(self.deadlines.first().map(|(deadline, _)| *deadline)).min()
+        let others = self.deadlines.first().into_iter().chain(self.spent.keys().next());
+        due.chain(others.map(|(time, _)| *time)).min()
     }
 
     fn promote(&mut self, queue: usize) {

@@ -122,8 +122,8 @@ impl Store {
                 job.record.due = due;
                 if sealed { self.enter(job) } else { self.schedule(job) }
             }
-            (Some(due), Place::Held(number)) if due > self.now => {
-                self.leave_line(&job, number);
+            (Some(due), Place::Held(turn)) if due > self.now => {
+                self.leave_line(&job, turn);
                 self.release_gates(&mut job, 0);
                 job.record.due = due;
                 self.schedule(job);

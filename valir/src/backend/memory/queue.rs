@@ -32,6 +32,7 @@ pub(super) struct Queue {
     pub held: BTreeSet<JobId>,
     pub running: u64,
     pub dead: BTreeMap<u64, JobId>,
+    pub expired: u64,
     pub paused: bool,
 }
 

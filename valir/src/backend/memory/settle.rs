@@ -67,7 +67,7 @@ impl Store {
                 } else if job.record.crashes.suspicion >= Crashes::GUILTY {
                     self.bury(job);
                 } else {
-                    returning.push(self.mark_ready(job));
+                    returning.extend(self.go_back(job));
                 }
             }
         }
@@ -75,17 +75,23 @@ impl Store {
     }
 
     pub fn checkpoint(&mut self, lease: &LeaseId, id: JobId, what: Checkpoint) -> bool {
-        let job = self.jobs.get_mut(&id).filter(|job| job.place == Place::Running(lease.token));
-        let Some(job) = job else { return false };
-        if let Checkpoint::Notes(notes) = what {
-            job.record.notes = Some(notes);
+        let Some(mut job) = self.take_running(lease.token, id) else { return false };
+        match what {
+            Checkpoint::Notes(notes) => job.record.notes = Some(notes),
+            Checkpoint::Started(at) => self.spend(&mut job, at.elapsed()),
+            Checkpoint::Alone => {}
         }
+        self.jobs.insert(id, job);
         true
     }
 
-    fn leave(&mut self, lease: &mut Lease, token: u64, id: JobId) -> Option<Job> {
+    fn take_running(&mut self, token: u64, id: JobId) -> Option<Job> {
         let Entry::Occupied(entry) = self.jobs.entry(id) else { return None };
-        let job = (entry.get().place == Place::Running(token)).then(|| entry.remove())?;
+        (entry.get().place == Place::Running(token)).then(|| entry.remove())
+    }
+
+    fn leave(&mut self, lease: &mut Lease, token: u64, id: JobId) -> Option<Job> {
+        let job = self.take_running(token, id)?;
         lease.left -= 1;
         self.tell_waiters(id);
         self.queues[job.queue].running -= 1;
@@ -112,6 +118,7 @@ impl Store {
                 // Its permit must not admit the newer call before the two have merged.
                 let key = job.slot().filter(|_| job.window().is_some()).cloned();
                 if key.is_some() {
+                    self.release_gates(&mut job, 1);
                     job.keys.get_or_insert_default().passed = 0;
                 } else {
                     self.release_for_retry(&mut job);
@@ -124,7 +131,7 @@ impl Store {
             Disposal::HandBack { notes } => {
                 job.record.notes = notes.clone().or(job.record.notes);
                 self.reopen_slot(&job);
-                return Some(self.mark_ready(job));
+                return self.go_back(job);
             }
             Disposal::Park { name } => {
                 self.reopen_slot(&job);
@@ -132,10 +139,19 @@ impl Store {
                 self.push_back(job, LineKind::Parked(name.clone()));
             }
             Disposal::Adopt(rules) => {
+                let (id, tracked, has_waited) =
+                    (job.record.id, job.record.tracked, job.record.windowed);
                 job.adopt((**rules).clone());
                 job.record.untyped = false;
-                let (id, tracked) = (job.record.id, job.record.tracked);
-                self.admit(job).inspect(|into| self.forward(id, tracked, *into));
+                if has_waited {
+                    self.pass(job);
+                } else {
+                    self.admit(job).inspect(|into| self.forward(id, tracked, *into));
+                }
+            }
+            Disposal::Expire => {
+                self.queues[job.queue].expired += 1;
+                self.give_up(job, Ending::Expired);
             }
         }
         None
@@ -148,12 +164,18 @@ impl Store {
         }
     }
 
-    fn mark_ready(&mut self, job: Job) -> JobId {
+    /// Returns the job's id, unless its run spent a rate's permit and it waits for another.
+    fn go_back(&mut self, mut job: Job) -> Option<JobId> {
+        if job.next_gate().is_some() {
+            job.keys.get_or_insert_default().parked_as = None;
+            self.pass_first(job);
+            return None;
+        }
         let id = job.record.id;
         let place =
             if job.line_kind() == LineKind::Ordinary { Place::Ready } else { Place::Parked };
         self.put(job, place);
-        id
+        Some(id)
     }
 
     /// They will run in the order given.

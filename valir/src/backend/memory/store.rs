@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     expiring::Expiring,
-    gates::GateState,
+    gates::{GateState, Turn},
     queue::{LineKind, Queue},
 };
 use crate::{
@@ -32,6 +32,8 @@ pub(super) struct Store {
     /// Of raw claims alone: a worker cannot die and leave this store behind.
     pub deadlines: BTreeSet<(Timestamp, u64)>,
     pub gates: HashMap<Key, GateState>,
+    /// The rate permits that are on their way back, by time.
+    pub spent: BTreeMap<(Timestamp, u64), Key>,
     pub slots: HashMap<Key, JobId>,
     pub idempotency: Expiring<Key, JobId>,
     /// The time before which a call is not a leading one, or a throttled run may not start.
@@ -80,8 +82,8 @@ pub(super) enum Place {
     Ready,
     Parked,
     Scheduled,
-    /// In the line of its next gate, with this number.
-    Held(u64),
+    /// In the line of its next gate.
+    Held(Turn),
     /// Under the lease with this token.
     Running(u64),
     /// In the dead letters, with this number.
@@ -108,6 +110,7 @@ impl Store {
             leases: HashMap::default(),
             deadlines: BTreeSet::new(),
             gates: HashMap::default(),
+            spent: BTreeMap::new(),
             slots: HashMap::default(),
             idempotency: Expiring::new(),
             windows: Expiring::new(),
@@ -238,7 +241,12 @@ impl Store {
         }
     }
 
-    pub fn cancel(&mut self, mut job: Job) {
+    pub fn cancel(&mut self, job: Job) {
+        self.give_up(job, Ending::Cancelled);
+    }
+
+    /// Ends a job that has neither succeeded nor died.
+    pub fn give_up(&mut self, mut job: Job, ending: Ending) {
         self.remove(&mut job);
         for key in job.keys.iter().flat_map(|keys| &keys.idempotency) {
             if self.idempotency.get(key).is_some_and(|id| *id == job.record.id) {
@@ -246,7 +254,7 @@ impl Store {
             }
         }
         if job.record.tracked {
-            self.keep_result(job.record.id, Ending::Cancelled);
+            self.keep_result(job.record.id, ending);
         }
     }
 
@@ -293,8 +301,13 @@ impl Job {
     pub fn adopt(&mut self, rules: Rules) {
         let keys = self.keys.get_or_insert_default();
         keys.idempotency.extend(rules.idempotency.map(|(key, _)| key));
-        (keys.slot, keys.window, keys.gates) = (rules.slot, rules.window, rules.gates);
-        self.record.simple = keys.gates.is_empty();
+        (keys.slot, keys.window) = (keys.slot.take().or(rules.slot), keys.window.or(rules.window));
+        keys.gates.extend(rules.gates);
+        (self.record.simple, self.record.windowed) = (keys.gates.is_empty(), keys.window.is_some());
+    }
+
+    pub fn next_gate(&self) -> Option<&Gate> {
+        self.keys.as_ref().and_then(|keys| keys.gates.get(keys.passed))
     }
 
     pub fn line_kind(&self) -> LineKind {

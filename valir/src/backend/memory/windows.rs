@@ -35,6 +35,7 @@ impl Store {
 
     /// A run of `job` has ended, `ran` after it started.
     pub fn note_run(&mut self, job: &mut Job, ran: Duration) {
+        self.spend(job, ran);
         job.keys.iter_mut().for_each(|keys| keys.flushed = false);
         if let (Some(window), Some(key)) = (job.window(), job.slot())
             && window.kind == WindowKind::Throttle

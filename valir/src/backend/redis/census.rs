@@ -48,10 +48,19 @@ impl Census for Redis {
             let mut request = self.0.script(&library::STATS);
             request.arg(queues);
             for counts in list(self.0.read(request).await?)? {
-                let (ready, unhandled, scheduled, held, running, dead, paused, oldest) =
+                let (ready, unhandled, scheduled, held, running, dead, expired, paused, oldest) =
                     reply(counts)?;
                 backlogs.push(Backlog {
-                    stats: QueueStats { ready, unhandled, scheduled, held, running, dead, paused },
+                    stats: QueueStats {
+                        ready,
+                        unhandled,
+                        scheduled,
+                        held,
+                        running,
+                        dead,
+                        expired,
+                        paused,
+                    },
                     oldest: Duration::from_micros(oldest),
                 });
             }

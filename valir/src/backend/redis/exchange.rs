@@ -18,7 +18,7 @@ use crate::{
         Claimed, Exchanged, Lease, LeaseId, Names, Patience, Renewal, Settlement, Term, Want,
         claim::CLAIM_BYTES,
     },
-    model::{Error, micros},
+    model::{Error, Timestamp, micros},
 };
 
 /// Wake-ups are hints, so an idle worker also claims this often.
@@ -179,10 +179,11 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
     let roster_version = summary.try_get_u64_le().ok()?;
     let topics_epoch = summary.try_get_u64_le().ok()?;
     let missing = summary.try_get_u32_le().ok()?;
+    let at = Timestamp(summary.try_get_u64_le().ok()?);
     if missing > 0 {
         tracing::error!(missing, "skipped jobs whose records something else deleted from Redis");
     }
-    Some(Claimed { more, next_due, roster_version, topics_epoch, ..Claimed::default() })
+    Some(Claimed { at, more, next_due, roster_version, topics_epoch, ..Claimed::default() })
 }
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {

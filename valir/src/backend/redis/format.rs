@@ -35,6 +35,8 @@ const UNTIL_SETTLE: u8 = 4;
 const DEBOUNCE: u8 = 5;
 const THROTTLE: u8 = 6;
 const MAX_WAIT: u8 = 7;
+const CONCURRENCY: u8 = 9;
+const RATE: u8 = 10;
 
 pub(super) fn newer(found: u32) -> Error {
     Error::NewerFormat { found, known: VERSION.into() }
@@ -118,6 +120,8 @@ pub(super) fn write_rules(rules: &Rules) -> Vec<u8> {
         match gate.hold {
             Hold::UntilEnd => put(UNTIL_END, gate.permits, 0, &gate.key),
             Hold::UntilSettle => put(UNTIL_SETTLE, gate.permits, 0, &gate.key),
+            Hold::Concurrency => put(CONCURRENCY, gate.permits, 0, &gate.key),
+            Hold::Rate(window) => put(RATE, gate.permits, micros(window), &gate.key),
         }
     }
     out
@@ -210,9 +214,13 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
             Crashes { total: rest.try_get_u8().ok()?, suspicion: rest.try_get_u8().ok()? };
         let _calls = rest.try_get_u16_le().ok()?;
         let rules = long(rest)?;
-        if has_gates(rules)? {
+        if kinds(rules).any(|kind| kind != IDEMPOTENCY) {
             record.simple = false;
-            record.memo = (flags & (LARGE | COLLECTED) == 0).then(|| rules.into());
+            record.windowed = kinds(rules).any(|kind| matches!(kind, DEBOUNCE | THROTTLE));
+            // Only the record knows whether a rate's permit was spent during the run.
+            let rules_suffice =
+                flags & (LARGE | COLLECTED) == 0 && kinds(rules).all(|it| it != RATE);
+            record.memo = rules_suffice.then(|| rules.into());
         }
         let notes = long(rest)?;
         if !notes.is_empty() {
@@ -222,14 +230,11 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
     Some((record, flags, queue))
 }
 
-fn has_gates(mut rules: &[u8]) -> Option<bool> {
-    while let Some(fixed) = rules.split_off(..1 + 4 + 8) {
-        if fixed[0] != IDEMPOTENCY {
-            return Some(true);
-        }
-        short(&mut rules)?;
-    }
-    Some(false)
+fn kinds(mut rules: &[u8]) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || {
+        let kind = rules.split_off(..1 + 4 + 8)?[0];
+        short(&mut rules).map(|_key| kind)
+    })
 }
 
 fn damaged(id: JobId, stored: &[u8]) -> Record {
@@ -271,6 +276,7 @@ pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
         Disposal::HandBack { notes } => (4, Duration::ZERO, 0, notes.as_ref(), Vec::new()),
         Disposal::Park { name } => (5, Duration::ZERO, 0, None, name.clone().into()),
         Disposal::Adopt(rules) => (6, Duration::ZERO, 0, None, write_rules(rules)),
+        Disposal::Expire => (7, Duration::ZERO, 0, None, Vec::new()),
     };
     out.put_u8(verb);
     out.put_f64_le(parting.ran().map_or(-1.0, |ran| ran.as_micros() as f64));

@@ -55,6 +55,7 @@ impl Client {
         Ok(match &result[..] {
             [] => Ending::Unknown,
             [b'C'] => Ending::Cancelled,
+            [b'E'] => Ending::Expired,
             [b'M', into @ ..] => {
                 Ending::Merged(format::read_entries(into).next().ok_or_else(garbled)?)
             }

@@ -255,6 +255,19 @@ pub fn key<'a, K: Key + ?Sized>(key: &'a &K) -> &'a dyn erased_serde::Serialize 
 }
 
 #[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the size of a limit",
+    label = "this must be a whole number"
+)]
+pub trait Size: TryInto<u32> {}
+
+#[diagnostic::do_not_recommend]
+impl<N: TryInto<u32>> Size for N {}
+
+pub fn size(size: impl Size) -> Option<u32> {
+    size.try_into().ok()
+}
+
+#[diagnostic::on_unimplemented(
     message = "this function cannot rehydrate `{T}`",
     label = "expected an `async fn({T}, valir::Next<'_>) -> valir::Outcome` whose future is `Send`"
 )]

@@ -48,6 +48,14 @@ pub enum Feature {
     },
     /// Serial jobs of one key, while this many of another wait behind a job that does not end.
     Held(u64),
+    /// Jobs take this many keys in turn, and at most [`MOST_AT_ONCE`] of a key run at once.
+    Limited {
+        keys: u64,
+    },
+    /// Jobs take this many keys in turn, and at most [`MOST_PER_MS`] of a key start in a millisecond.
+    Paced {
+        keys: u64,
+    },
     /// A different key on every job, which no other waiting job may have.
     Unique,
     /// Calls take this many keys in turn, in a [`LONG_WINDOW`].
@@ -63,6 +71,10 @@ pub enum Feature {
     /// Every call publishes an event to this many subscriptions, and each delivery counts as a job.
     FanOut(usize),
 }
+
+pub const MOST_AT_ONCE: u64 = 100;
+/// More than any contender reaches, so that what is measured is the cost of counting.
+pub const MOST_PER_MS: u64 = 1_000;
 
 /// Outlasts any measurement, so that each key has exactly one job waiting at its end.
 pub const LONG_WINDOW: Duration = Duration::from_secs(3_600);

@@ -14,7 +14,7 @@ use crate::{
 
 const TASKS: Feed = Feed::Tasks(100);
 const CONCURRENCY: usize = 100;
-const MANY_WINDOWS: u64 = 100_000;
+const MANY_KEYS: u64 = 100_000;
 
 // Shorter than in the main rows, since there are so many. `--stretch` makes them steadier.
 const ENQUEUE_LENGTH: Length = Length::Time(Duration::from_millis(250));
@@ -41,6 +41,10 @@ pub fn rows(plain: Setup) -> Vec<Row> {
         ("tracked", Feature::Tracked),
         ("serial-1", Feature::Serial { keys: 1 }),
         ("serial-1000", Feature::Serial { keys: 1_000 }),
+        ("concurrency-1", Feature::Limited { keys: 1 }),
+        ("concurrency-100k", Feature::Limited { keys: MANY_KEYS }),
+        ("rate-1", Feature::Paced { keys: 1 }),
+        ("rate-100k", Feature::Paced { keys: MANY_KEYS }),
         ("unique", Feature::Unique),
         ("keyed", Feature::Keyed),
         ("delayed", DELAYED),
@@ -51,16 +55,14 @@ pub fn rows(plain: Setup) -> Vec<Row> {
         rows.extend([enqueued(name, with(feature)), drained(name, with(feature))]);
     }
 
-    let every_key = Length::Jobs(MANY_WINDOWS as usize);
+    let every_key = Length::Jobs(MANY_KEYS as usize);
     rows.extend([
         held("held-none", 0).targets([Open.absolute()]),
         held("held-million", 1_000_000).targets([AtLeast(0.8).times_row("held-none")]),
         enqueued("debounced-1", with(Feature::Debounced { keys: 1 })),
-        enqueued("debounced-100k", with(Feature::Debounced { keys: MANY_WINDOWS }))
-            .length(every_key),
+        enqueued("debounced-100k", with(Feature::Debounced { keys: MANY_KEYS })).length(every_key),
         enqueued("throttled-1", with(Feature::Throttled { keys: 1 })),
-        enqueued("throttled-100k", with(Feature::Throttled { keys: MANY_WINDOWS }))
-            .length(every_key),
+        enqueued("throttled-100k", with(Feature::Throttled { keys: MANY_KEYS })).length(every_key),
         Row::features("debounced-lateness", Trial::Lateness, with(Feature::BrieflyDebounced))
             .targets(punctual()),
     ]);

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
 use crate::{
     payload::Payload,
-    setup::{Feature, LONG_WINDOW},
+    setup::{Feature, LONG_WINDOW, MOST_AT_ONCE, MOST_PER_MS},
 };
 
 pub const ENTRANT: Entrant = Entrant {
@@ -37,6 +37,8 @@ fn way(feature: Feature) -> Option<&'static str> {
         Feature::Throttled { .. } => {
             "throttled: `deduplication` with a `ttl`, which drops the later calls"
         }
+        Feature::Limited { keys: 1 } => "concurrency: `set_global_concurrency`",
+        Feature::Paced { keys: 1 } => "rate: `set_global_rate_limit`, a fixed window",
         _ => return None,
     })
 }
@@ -56,6 +58,11 @@ async fn connect(url: String, feature: Feature) -> Connected {
     let connection = RedisConnectionOptions { url, ..RedisConnectionOptions::default() };
     let options = QueueOptions { connection: connection.clone(), ..QueueOptions::default() };
     let queue = Queue::with_options(QUEUE, options).await?;
+    match feature {
+        Feature::Limited { .. } => queue.set_global_concurrency(MOST_AT_ONCE).await?,
+        Feature::Paced { .. } => queue.set_global_rate_limit(MOST_PER_MS, 1).await?,
+        _ => {}
+    }
     Ok(Arc::new(BullMq { connection, queue, feature }))
 }
 

@@ -8,11 +8,15 @@ use std::{
 
 use anyhow::Result;
 use async_trait::async_trait;
-use oxana::{FromContext, JobContext, QueueConfig, Storage};
+use oxana::{FromContext, JobContext, QueueConfig, QueueThrottle, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::{payload::Payload, setup::Feature, tally::Tally};
+use crate::{
+    payload::Payload,
+    setup::{Feature, MOST_PER_MS},
+    tally::Tally,
+};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "oxana",
@@ -27,6 +31,7 @@ fn way(feature: Feature) -> Option<&'static str> {
         Feature::Delay(_) => Some("delayed: `enqueue_at`, `schedule_poll_interval` 1 ms"),
         Feature::Retried => Some("retried: no `retry_delay`, `retry_poll_interval` 1 ms"),
         Feature::Unique => Some("unique: `unique_id`"),
+        Feature::Paced { keys: 1 } => Some("rate: a queue's `throttle`"),
         _ => None,
     }
 }
@@ -48,6 +53,15 @@ struct Queue;
 impl oxana::Queue for Queue {
     fn to_config() -> QueueConfig {
         QueueConfig::as_static(QUEUE)
+    }
+}
+
+/// The same queue, as a worker that throttles it knows it.
+struct Throttled;
+
+impl oxana::Queue for Throttled {
+    fn to_config() -> QueueConfig {
+        QueueConfig::as_static(QUEUE).throttle(QueueThrottle { window_ms: 1, limit: MOST_PER_MS })
     }
 }
 
@@ -127,8 +141,13 @@ impl Contender for Oxana {
             Feature::Retried => runtime.retry_poll_interval(POLL),
             _ => runtime,
         };
+        let runtime = match self.feature {
+            Feature::Paced { .. } => runtime
+                .throttled_queue_fallback_wait(POLL)
+                .queue_with_concurrency::<Throttled>(concurrency),
+            _ => runtime.queue_with_concurrency::<Queue>(concurrency),
+        };
         runtime
-            .queue_with_concurrency::<Queue>(concurrency)
             .worker::<Handler, Payload>()
             .worker::<Handler, Unique>()
             // How long it sleeps after finding the queue empty: ten seconds by default.

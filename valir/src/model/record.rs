@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{Body, Codecs, Error, JobId, Part, Timestamp, body, limits};
 
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Record {
     pub id: JobId,
     pub priority: i8,

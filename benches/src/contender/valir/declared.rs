@@ -11,7 +11,7 @@ use super::{queues, work};
 use crate::{
     contender::{Contender, Shift},
     payload::Payload,
-    setup::Feature,
+    setup::{Feature, MOST_AT_ONCE, MOST_PER_MS},
     tally::Tally,
 };
 
@@ -71,6 +71,16 @@ async fn stuck(_index: u64, stop: &CancellationToken) {
     stop.cancelled().await;
 }
 
+#[job(queue = "declared", concurrency(MOST_AT_ONCE, key = key))]
+async fn limited(_key: u64, payload: Payload, tally: &Arc<Tally>) {
+    tally.run(payload.index).await;
+}
+
+#[job(queue = "declared", rate(MOST_PER_MS, window = "1ms", key = key))]
+async fn paced(_key: u64, payload: Payload, tally: &Arc<Tally>) {
+    tally.run(payload.index).await;
+}
+
 #[job(queue = "declared", unique(key = payload.index))]
 async fn unique(payload: Payload, tally: &Arc<Tally>) {
     tally.run(payload.index).await;
@@ -121,6 +131,8 @@ impl Declared {
             Feature::Retried => valir.enqueue(Retried { payload }),
             Feature::Serial { keys } => valir.enqueue(Serial { key: index % keys, payload }),
             Feature::Held(_) => valir.enqueue(Serial { key: 0, payload }),
+            Feature::Limited { keys } => valir.enqueue(Limited { key: index % keys, payload }),
+            Feature::Paced { keys } => valir.enqueue(Paced { key: index % keys, payload }),
             Feature::Unique => valir.enqueue(Unique { payload }),
             Feature::Debounced { keys } => valir.enqueue(Debounced { key: index % keys, payload }),
             Feature::Throttled { keys } => valir.enqueue(Throttled { key: index % keys, payload }),

@@ -20,6 +20,7 @@ pages! {
     keys = "docs/keys.md",
     limits = "docs/limits.md",
     locks = "docs/locks.md",
+    outbox = "docs/outbox.md",
     rate_limits = "docs/rate-limits.md",
     resilience = "docs/resilience.md",
     workers = "docs/workers.md",

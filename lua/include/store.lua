@@ -2,7 +2,7 @@
 
 local FULL = string.rep('\0', 16)
 
-function store_run(stamp)
+local function store_run(stamp)
   local queue = take()
   local list, records = line_of('RPUSH', queue, take_number()), batch('HSET', RECORDS)
   local packed = take_number()
@@ -43,7 +43,7 @@ local function read_job(head)
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.
-function store_job(head, lengths)
+local function store_job(head, lengths)
   local job, max_len = read_job(head)
   local instead = job.once and first_with_key(job)
   local first = instead and has(job.flags, TRACKED) and load(instead)
@@ -61,4 +61,29 @@ function store_job(head, lengths)
   end
   instead = instead or admit(job)
   return instead and job.id .. instead or nil
+end
+
+-- Takes the rest of the arguments, which `enqueue.lua` describes, and returns what `store_job` did
+-- for the jobs that it refused. If it stores nothing, it returns nil and the script's reply.
+function store_jobs(topics_version)
+  local topics = take()
+  if topics ~= '' and topics ~= (topics_version or '0') then
+    return nil, nil
+  end
+  for _ = 1, take_number() do
+    if call('EXISTS', body_key(take())) == 0 then
+      return nil, redis.error_reply('OOM a large body was refused')
+    end
+  end
+
+  local stamp, lengths, refused = encode('<Bd', FORMAT, now()), {}, {}
+  while more_arguments() do
+    local head = take()
+    if head == 'run' then
+      store_run(stamp)
+    else
+      refused[#refused + 1] = store_job(head, lengths)
+    end
+  end
+  return refused
 end

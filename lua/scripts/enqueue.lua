@@ -18,24 +18,9 @@ if receipt then
   return receipt
 end
 
-local topics = take()
-if topics ~= '' and topics ~= (fields[2] or '0') then
-  return nil
-end
-for _ = 1, take_number() do
-  if call('EXISTS', body_key(take())) == 0 then
-    return redis.error_reply('OOM a large body was refused')
-  end
-end
-
-local stamp, lengths, refused = encode('<Bd', FORMAT, now()), {}, {}
-while more_arguments() do
-  local head = take()
-  if head == 'run' then
-    store_run(stamp)
-  else
-    refused[#refused + 1] = store_job(head, lengths)
-  end
+local refused, refusal = store_jobs(fields[2])
+if not refused then
+  return refusal
 end
 commit()
 return with_receipt(concat(refused))

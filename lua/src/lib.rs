@@ -76,6 +76,9 @@ scripts! {
     OUTLINE = "outline", READS;
     PROBE = "probe", GROWS;
 
+    TURN = "turn", WRITES;
+    RELAY = "relay", GROWS;
+
     LOCK = "lock", WRITES;
     LIMIT = "limit", WRITES;
     CACHE_READ = "cache_read", WRITES;

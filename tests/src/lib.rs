@@ -4,6 +4,7 @@
 #![allow(clippy::missing_panics_doc, reason = "a panic is how a test fails")]
 
 mod certificates;
+mod database;
 mod journal;
 mod process;
 mod proxy;
@@ -13,6 +14,7 @@ mod store;
 mod wait;
 
 pub use certificates::Certificates;
+pub use database::Daemon;
 pub use journal::Journal;
 pub use process::{Process, Signal, exit_with_parent};
 pub use proxy::{Network, Proxy, Reply};

@@ -12,6 +12,7 @@ mod hints;
 mod limiter;
 pub(crate) mod lock;
 pub(crate) mod memory;
+pub(crate) mod outbox;
 pub(crate) mod redis;
 mod settle;
 mod topics;
@@ -34,7 +35,9 @@ use crate::model::{
 
 /// The storage of one namespace's queues.
 #[async_trait]
-pub(crate) trait Backend: Census + lock::Locks + limiter::Limiter + Send + Sync {
+pub(crate) trait Backend:
+    Census + lock::Locks + limiter::Limiter + outbox::Turns + Send + Sync
+{
     /// Stores jobs in order. At most [`chunk_len`] of them, so that the store is not held long.
     async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error>;
 

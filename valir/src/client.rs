@@ -10,6 +10,7 @@ mod claim;
 mod crew;
 mod draft;
 mod enqueue;
+pub(crate) mod in_tx;
 mod job;
 mod limiter;
 mod lock;
@@ -37,3 +38,4 @@ pub use valir::Valir;
 
 pub(crate) use crew::{Member, Membership};
 pub(crate) use draft::{Draft, Options};
+pub(crate) use publish::Outgoing;

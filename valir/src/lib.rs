@@ -35,6 +35,8 @@ mod worker;
 
 mod run;
 
+pub mod outbox;
+
 mod client;
 
 mod policy;

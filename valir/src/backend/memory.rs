@@ -11,6 +11,7 @@ mod gates;
 mod limiter;
 mod lock;
 mod merge;
+mod outbox;
 mod queue;
 mod settle;
 mod store;
@@ -44,6 +45,7 @@ pub(crate) struct Memory {
     #[cfg(feature = "cache")]
     caches: cache::Caches,
     inboxes: Mutex<Vec<Inbox>>,
+    outboxes: Mutex<outbox::Outboxes>,
 }
 
 impl Memory {
@@ -58,6 +60,7 @@ impl Memory {
             #[cfg(feature = "cache")]
             caches: cache::Caches::default(),
             inboxes: Mutex::default(),
+            outboxes: Mutex::default(),
         }
     }
 

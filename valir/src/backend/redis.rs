@@ -21,6 +21,7 @@ mod link;
 mod listener;
 mod lock;
 mod options;
+mod outbox;
 mod overtaken;
 mod request;
 mod server;

@@ -89,7 +89,7 @@ impl<T> Batch<T> {
         self
     }
 
-    fn finish(self) -> Result<(Valir, Vec<Submission>), Error> {
+    pub(super) fn finish(self) -> Result<(Valir, Vec<Submission>), Error> {
         let jobs = self.drafts?.into_iter().map(|draft| draft.finish(&self.valir, &self.options));
         Ok((self.valir.clone(), collect(jobs)?))
     }
@@ -124,7 +124,7 @@ impl<T> IntoFuture for Batch<T> {
 
 /// A [`Batch`] whose results will be kept. Await it for a [`JobHandle`] for each job.
 #[must_use = "the jobs are stored only when the request is awaited"]
-pub struct TrackedBatch<T>(Batch<T>);
+pub struct TrackedBatch<T>(pub(super) Batch<T>);
 
 impl<T: Payload> IntoFuture for TrackedBatch<T> {
     type Output = Result<Vec<JobHandle<T>>, Error>;

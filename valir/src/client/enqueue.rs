@@ -74,7 +74,7 @@ impl<T> Enqueue<T> {
         self
     }
 
-    fn finish(self) -> Result<(Valir, Submission), Error> {
+    pub(super) fn finish(self) -> Result<(Valir, Submission), Error> {
         let job = self.draft?.finish(&self.valir, &Options::default())?;
         Ok((self.valir, job))
     }
@@ -100,7 +100,7 @@ impl<T> IntoFuture for Enqueue<T> {
 
 /// An [`Enqueue`] whose result will be kept. Await it for a [`JobHandle`].
 #[must_use = "the job is stored only when the request is awaited"]
-pub struct TrackedEnqueue<T>(Enqueue<T>);
+pub struct TrackedEnqueue<T>(pub(super) Enqueue<T>);
 
 impl<T: Payload> TrackedEnqueue<T> {
     /// Stores the job from code that is not async, and blocks the thread meanwhile.

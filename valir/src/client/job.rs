@@ -1,11 +1,13 @@
 //! One job, by its id.
 
-use std::{any::TypeId, fmt, marker::PhantomData};
+use std::{any::TypeId, fmt, marker::PhantomData, time::Duration};
+
+use tokio::time::{Instant, timeout_at};
 
 use super::Valir;
 use crate::{
     backend::{Amendment, Ending, Topic},
-    model::{Enqueued, Error, JobDetails, JobId, JobStatus, Output, Part, Payload},
+    model::{Enqueued, Error, JobDetails, JobId, JobStatus, Output, Part, Payload, micros},
 };
 
 /// Looks at one job, or changes it, from any process.
@@ -85,6 +87,11 @@ impl JobRef {
     /// [`Error::NoResult`] if it has ended and no result is kept. With `()` for `T` it only
     /// waits, whatever the handler returns.
     pub async fn result<T: Payload>(&self) -> Result<T, Error> {
+        self.result_of_expected(None).await
+    }
+
+    /// Until `expected`, a job that the store does not know is taken to be on its way.
+    async fn result_of_expected<T: Payload>(&self, expected: Option<Instant>) -> Result<T, Error> {
         let (backend, mut id) = (self.valir.backend(), self.id);
         let mut watch = backend.watch(Topic::end_of(id));
         loop {
@@ -98,7 +105,12 @@ impl JobRef {
                 }
                 Ending::Cancelled => return Err(Error::Cancelled),
                 Ending::Expired => return Err(Error::Expired),
-                Ending::Unknown => return Err(Error::NoResult(id)),
+                Ending::Unknown => {
+                    match expected.filter(|at| id == self.id && Instant::now() < *at) {
+                        Some(until) => drop(timeout_at(until, watch.changed()).await),
+                        None => return Err(Error::NoResult(id)),
+                    }
+                }
                 Ending::Merged(into) => (id, watch) = (into, backend.watch(Topic::end_of(into))),
                 Ending::Dead => {
                     // Someone may have retried or deleted it meanwhile.
@@ -136,6 +148,8 @@ impl JobRef {
 pub struct JobHandle<T> {
     job: JobRef,
     is_duplicate: bool,
+    /// For a job that was written to an outbox: until when its result cannot have expired.
+    expected: Option<Instant>,
     output: PhantomData<fn() -> T>,
 }
 
@@ -144,8 +158,15 @@ impl<T: Payload> JobHandle<T> {
         Self {
             job: valir.job(enqueued.id),
             is_duplicate: enqueued.is_duplicate,
+            expected: None,
             output: PhantomData,
         }
+    }
+
+    pub(super) fn in_outbox(valir: &Valir, id: JobId) -> Self {
+        let kept = Duration::from_micros(micros(valir.config().store.keep_results));
+        let expected = Some(Instant::now() + kept);
+        Self { expected, ..Self::new(valir, Enqueued { id, is_duplicate: false }) }
     }
 
     /// The job's id.
@@ -160,7 +181,7 @@ impl<T: Payload> JobHandle<T> {
 
     /// See [`JobRef::result`].
     pub async fn result(&self) -> Result<T, Error> {
-        self.job.result().await
+        self.job.result_of_expected(self.expected).await
     }
 
     /// See [`JobRef::status`].

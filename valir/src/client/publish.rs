@@ -6,8 +6,9 @@ use super::Valir;
 use crate::{
     backend::{Backend, Subscribers, background},
     model::{
-        Admission, Body, Codecs, Context, Contexts, Due, Error, Event, EventId, Head, JobId, Keys,
-        Part, Published, Submission, Subscription, delivery_name, limits,
+        Admission, Body, Codecs, Context, Contexts, Due, Error, Event, EventId, EventParcel, Head,
+        JobId, Keys, Linked, Parcel, Part, Published, Submission, Subscription, delivery_name,
+        limits,
     },
 };
 
@@ -73,12 +74,12 @@ impl Publish {
         background::block_on(async move { self.send(self.valir.detached()).await })
     }
 
-    async fn send(&self, backend: &dyn Backend) -> Result<Published, Error> {
-        let (Self { valir, topic, contexts, .. }, config) = (self, self.valir.config());
+    /// Checks every limit.
+    fn outgoing(&self, id: JobId) -> Result<Outgoing<'_>, Error> {
+        let (Self { topic, contexts, .. }, config) = (self, self.valir.config());
         let (payload, keys) = self.encoded.as_ref().map_err(Error::clone)?;
         limits::check_name("the topic", topic)?;
         limits::check_size(Part::Payload(topic), payload.len(), config.max_payload)?;
-        let id = JobId::new();
         let head = Head {
             name: topic,
             codec: config.codecs.name(),
@@ -86,7 +87,26 @@ impl Publish {
             contexts: contexts.seal(&config.codecs)?,
             ..Head::default()
         };
-        let outgoing = Outgoing { head, payload, keys: keys.as_ref(), codecs: &config.codecs };
+        Ok(Outgoing { head, payload, keys: keys.as_ref(), codecs: &config.codecs })
+    }
+
+    pub(super) fn parcel(&self, id: JobId) -> Result<(&Valir, Parcel), Error> {
+        let outgoing = self.outgoing(id)?;
+        let linked = Subscribers { all: Linked::subscriptions(&self.topic), ..Default::default() };
+        // What would stop the relay is better said now.
+        outgoing.deliveries(&linked)?;
+        let event = EventParcel {
+            body: Body::new(&outgoing.head, outgoing.payload),
+            typed: outgoing.keys.is_some(),
+            key: outgoing.keys.and_then(Keys::event_key).map(Into::into),
+            linked: linked.all,
+        };
+        Ok((&self.valir, Parcel::Event(event)))
+    }
+
+    async fn send(&self, backend: &dyn Backend) -> Result<Published, Error> {
+        let (Self { valir, topic, .. }, id) = (self, JobId::new());
+        let outgoing = self.outgoing(id)?;
 
         // With nothing to store, nothing would tell this client that what it knows is outdated.
         let mut known =
@@ -94,7 +114,7 @@ impl Publish {
         let subscribers = loop {
             let subscribers = match known.take() {
                 Some(known) => known,
-                None => valir.topics().refresh(backend, topic).await?,
+                None => valir.topics().refresh(backend, topic, &[]).await?,
             };
             let deliveries = outgoing.deliveries(&subscribers)?;
             if deliveries.is_empty()
@@ -106,7 +126,7 @@ impl Publish {
 
         let subscriptions = subscribers.durable().count();
         if subscriptions < subscribers.all.len() {
-            match backend.broadcast(Body::new(&head, payload)).await {
+            match backend.broadcast(Body::new(&outgoing.head, outgoing.payload)).await {
                 // The event is stored, and an error would have the caller publish it again.
                 Err(error) if subscriptions > 0 => {
                     tracing::warn!(topic, %error, "an event was not broadcast");
@@ -118,16 +138,16 @@ impl Publish {
     }
 }
 
-struct Outgoing<'a> {
+pub(crate) struct Outgoing<'a> {
     /// Named after the topic.
-    head: Head<'a>,
-    payload: &'a [u8],
-    keys: Option<&'a Keys>,
-    codecs: &'a Codecs,
+    pub head: Head<'a>,
+    pub payload: &'a [u8],
+    pub keys: Option<&'a Keys>,
+    pub codecs: &'a Codecs,
 }
 
 impl Outgoing<'_> {
-    fn deliveries(&self, subscribers: &Subscribers) -> Result<Vec<Submission>, Error> {
+    pub fn deliveries(&self, subscribers: &Subscribers) -> Result<Vec<Submission>, Error> {
         let delivery = |subscription: &Subscription| {
             let name = delivery_name(self.head.name, &subscription.name);
             let keys = self.keys.filter(|_| subscription.is_keyed());

@@ -15,23 +15,24 @@ const MOST_TOPICS: usize = 10_000;
 
 /// What was last read. The store refuses a publish that rests on an outdated entry.
 #[derive(Default)]
-pub(super) struct Topics(Mutex<HashMap<String, Arc<Subscribers>>>);
+pub(crate) struct Topics(Mutex<HashMap<String, Arc<Subscribers>>>);
 
 impl Topics {
     pub fn known(&self, topic: &str) -> Option<Arc<Subscribers>> {
         self.0.lock().get(topic).cloned()
     }
 
-    /// Also creates the subscriptions whose handlers are linked here, so that nothing is lost
-    /// before their first worker starts.
+    /// Also creates the subscriptions whose handlers are linked here, and those of `also`, so that
+    /// nothing is lost before their first worker starts.
     pub async fn refresh(
         &self,
         backend: &dyn Backend,
         topic: &str,
+        also: &[Subscription],
     ) -> Result<Arc<Subscribers>, Error> {
         let linked = Linked::subscriptions(topic);
         let add_missing = |all: &mut Vec<Subscription>| {
-            for subscription in &linked {
+            for subscription in linked.iter().chain(also) {
                 if !all.iter().any(|stored| stored.is_same_as(subscription)) {
                     all.push(subscription.clone());
                 }

@@ -106,7 +106,7 @@ impl Valir {
         &**self.0.detached.get_or_init(|| self.0.backend.clone().detached())
     }
 
-    pub(super) fn topics(&self) -> &Topics {
+    pub(crate) fn topics(&self) -> &Topics {
         &self.0.topics
     }
 

@@ -1,14 +1,14 @@
 //! The part of a job that no backend looks into.
 
 use bytes::Bytes;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Codecs, Error, Part, Retry};
 
 /// Four byte strings in postcard's encoding, then the payload. They are the name, the codec, the
 /// contexts, and the rest of the [`Head`], which most runs never read.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Body(Bytes);
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Body(#[serde(serialize_with = "as_bytes", deserialize_with = "copied")] Bytes);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Head<'a> {
@@ -41,6 +41,10 @@ pub(super) fn as_bytes<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytes)
+}
+
+fn copied<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    <&[u8]>::deserialize(deserializer).map(Bytes::copy_from_slice)
 }
 
 impl Body {

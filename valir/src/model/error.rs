@@ -176,6 +176,32 @@ pub enum Error {
         cause: Arc<dyn std::error::Error + Send + Sync>,
     },
 
+    /// The database has no outbox.
+    #[error(
+        "this database has no outbox tables; call `valir::outbox::migrate(&pool)`, or run the SQL of `valir::outbox` with your own migration tool"
+    )]
+    NoOutbox,
+
+    /// The outbox's database failed a statement, or could not be reached.
+    #[error("the outbox's database failed: {cause}")]
+    Database {
+        /// An `sqlx::Error`, which `downcast_ref` gives back.
+        cause: Arc<dyn std::error::Error + Send + Sync>,
+    },
+
+    /// A later release of Valir wrote the outbox's next row. It and those after it stay there.
+    #[error(
+        "outbox row {row} has format {found}, and this release of Valir reads up to format {known}; upgrade a relay, or set the row's `marked` to pass it over"
+    )]
+    NewerRow {
+        /// The row's `seq`.
+        row: i64,
+        /// Its format.
+        found: i64,
+        /// The newest format that this release reads.
+        known: i64,
+    },
+
     /// The work was cancelled.
     #[error("the job was cancelled")]
     Cancelled,

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write as _, time::Duration};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Codecs, Error, Limit, LimitSpec, Line, Part, Subscription, Window, contexts, limits};
@@ -11,7 +11,7 @@ use super::{Codecs, Error, Limit, LimitSpec, Line, Part, Subscription, Window, c
 pub(crate) type Key = String;
 
 /// Everything about a job that depends on other jobs. A plain job has none.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Rules {
     /// Later submissions with this key get this job's id, for this long.
     pub idempotency: Option<(Key, Duration)>,
@@ -24,7 +24,7 @@ pub(crate) struct Rules {
 }
 
 /// Some permits and a line. A job joins when it is due, and is ready once it has a permit.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Gate {
     pub key: Key,
     pub permits: u32,
@@ -32,7 +32,7 @@ pub(crate) struct Gate {
 }
 
 /// When a permit returns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Hold {
     /// When the job succeeds, dies or is cancelled. It is kept between retries.
     UntilEnd,
@@ -110,6 +110,15 @@ impl Keys {
     pub fn event<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Error> {
         self.event = Some(self.text(key)?);
         Ok(())
+    }
+
+    /// All that an event's keys hold.
+    pub(crate) fn event_key(&self) -> Option<&str> {
+        self.event.as_deref()
+    }
+
+    pub(crate) fn of_event(key: Option<String>) -> Self {
+        Self { event: key, ..Self::default() }
     }
 
     /// Replaces the type's window, if it has one. The type still decides whether calls collect.

@@ -2,10 +2,12 @@
 
 use std::{borrow::Cow, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Body, JobId, Rules, Timestamp};
 
-/// Every kind of request becomes one of these.
-#[derive(Debug, Clone)]
+/// Every kind of request becomes one of these. Outbox rows hold it, so it is a stored format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub queue: Cow<'static, str>,
     pub priority: i8,
@@ -22,7 +24,7 @@ pub(crate) struct Submission {
     pub body: Body,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Due {
     #[default]
     Now,

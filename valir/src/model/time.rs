@@ -5,11 +5,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use serde::{Deserialize, Serialize};
+
 /// About the year 2112. Lua's numbers hold the sum of two such values exactly.
 const LATEST: u64 = 1 << 52;
 
 /// Microseconds since the Unix epoch, on the backend's clock.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Timestamp(pub u64);
 
 /// A duration in whole microseconds, rounded up so that nothing happens early.

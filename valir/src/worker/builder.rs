@@ -30,6 +30,7 @@ use super::{
 use crate::{
     client::{Membership, Valir},
     model::{Envelope, Error, Location, Shared, unique_number},
+    outbox::{self, Outbox},
     run::{
         Host, JobContext, Layer, Meter, Middleware, RawHandler, Registry, State, Wiring,
         handler::{Returned, Type},
@@ -47,6 +48,7 @@ impl Valir {
             states: Vec::new(),
             raw: Vec::new(),
             middleware: Vec::new(),
+            outboxes: Vec::new(),
             queues: None,
             limits: Limits { concurrency: 100, blocking: cores },
             queue_limits: BTreeMap::new(),
@@ -79,6 +81,7 @@ pub struct WorkerBuilder {
     states: Vec<State>,
     raw: Vec<RawHandler>,
     middleware: Vec<Arc<dyn Layer>>,
+    outboxes: Vec<Outbox>,
     queues: Option<BTreeSet<String>>,
     limits: Limits,
     queue_limits: BTreeMap<String, usize>,
@@ -161,6 +164,13 @@ impl WorkerBuilder {
         self
     }
 
+    /// Relays the committed rows of this database's [outbox]. Any number of workers may.
+    /// Call it once for each database.
+    pub fn outbox(mut self, pool: impl outbox::Pool) -> Self {
+        self.outboxes.push(self.valir.outbox(pool));
+        self
+    }
+
     /// Labels the worker in logs. It routes nothing, and need not be unique.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
@@ -210,6 +220,9 @@ impl WorkerBuilder {
         problems.retain(|problem| seen.insert(problem.clone()));
         if !problems.is_empty() {
             return Err(Error::Startup(problems));
+        }
+        for outbox in &self.outboxes {
+            outbox.check().await?;
         }
 
         let host = Arc::new(Host {
@@ -264,6 +277,10 @@ impl WorkerBuilder {
             let only_listens = registry.queues.is_empty() && registry.hears_broadcasts();
             let watch = subscriptions.watch(if only_listens { Claims::None } else { Claims::Some });
             tokio::spawn(host.stopping.clone().run_until_cancelled_owned(watch));
+        }
+        for outbox in self.outboxes {
+            let relaying = outbox.serve(host.stopping.clone(), self.drains);
+            closures.track(host.aborting.clone().run_until_cancelled_owned(relaying).map(drop));
         }
 
         let (stop, (report, reported)) = (CancellationToken::new(), watch::channel(None));

@@ -150,6 +150,10 @@ impl Store {
     }
 
     pub fn submit(&mut self, submission: Submission) -> Admission {
+        self.submit_as(JobId::new(), submission)
+    }
+
+    pub fn submit_as(&mut self, id: JobId, submission: Submission) -> Admission {
         let Submission {
             queue,
             priority,
@@ -184,7 +188,6 @@ impl Store {
             Due::After(delay) => self.now + delay,
             Due::At(time) => time.max(self.now),
         };
-        let id = JobId::new();
         let record = Record {
             priority,
             tracked,

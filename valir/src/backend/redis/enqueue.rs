@@ -17,6 +17,8 @@ use crate::model::{Admission, Block, Error, JobId, Submission};
 /// A large body that no script adopts disappears after this long.
 const STAGED_MS: u64 = 10 * 60 * 1000;
 const FULL: JobId = JobId::from_bytes([0; 16]);
+/// Stands for the id of a job that gets one when it is written.
+pub(super) const UNNAMED: JobId = JobId::from_bytes([0; 16]);
 
 impl Client {
     pub(super) async fn enqueue(
@@ -64,7 +66,7 @@ impl Client {
         version: Option<u64>,
         deadline: Deadline,
     ) -> Result<Option<Vec<Admission>>, Error> {
-        let mut ids = vec![FULL; jobs.len()];
+        let mut ids = vec![UNNAMED; jobs.len()];
         let mut request = self.script(&library::ENQUEUE);
         let lane = self.lanes.take(&mut request);
         request.arg(version.map(|version| version.to_string()).unwrap_or_default());
@@ -103,7 +105,8 @@ impl Client {
         }
     }
 
-    fn write_jobs(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
+    /// Jobs that already have an id keep it, and so join no pack.
+    pub(super) fn write_jobs(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
         request.allow_time_for(jobs.iter().map(|job| job.body.stored().len()).sum());
         self.stage_large_bodies(request, jobs, ids);
 
@@ -125,13 +128,19 @@ impl Client {
     fn stage_large_bodies(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
         request.arg(jobs.iter().filter(|job| format::is_large(job)).count());
         for (job, id) in jobs.iter().zip(ids).filter(|(job, _)| format::is_large(job)) {
-            *id = JobId::new();
+            name(id);
             let mut stage = redis::cmd("SET");
             // NX: a resend must not put a TTL back on a body that was adopted.
             stage.arg(format::job_key(&self.prefix, "body:", *id)).arg(job.body.stored());
             stage.arg("NX").arg("PX").arg(STAGED_MS);
             request.id(*id).staged.push(stage);
         }
+    }
+}
+
+fn name(id: &mut JobId) {
+    if *id == UNNAMED {
+        *id = JobId::new();
     }
 }
 
@@ -154,7 +163,7 @@ fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, head: &mut
     let body = if format::is_large(job) {
         &[]
     } else {
-        *id = JobId::new();
+        name(id);
         job.body.stored()
     };
     head.clear();
@@ -172,11 +181,11 @@ fn write_run(
     let mut packs = Vec::new();
     while !run.is_empty() {
         let mut bytes = 0;
-        let fits = |(job, _): &&(&Submission, _)| {
+        let fits = |(job, id): &&(&Submission, &mut JobId)| {
             bytes += job.body.stored().len();
-            bytes <= PACK_BYTES
+            bytes <= PACK_BYTES && **id == UNNAMED
         };
-        let size = run.iter().take(LARGEST_PACK).take_while(fits).count();
+        let size = run.iter().take(LARGEST_PACK).take_while(fits).count().max(1);
         packs.extend(run.split_off_mut(..size));
     }
 
@@ -191,7 +200,7 @@ fn write_run(
         format::write_head(record, first);
         let entry = if let [(job, id)] = pack {
             record.extend_from_slice(job.body.stored());
-            **id = JobId::new();
+            name(id);
             **id
         } else {
             let block = Block::new(pack.len().try_into().unwrap_or(0));

@@ -39,6 +39,12 @@ function count(field, change)
   counts[field] = (counts[field] or 0) + change
 end
 
+-- Every partition uses the channel of the first. Hints are optional, so an ACL that forbids channels
+-- must not fail the script.
+function send_hints(topics)
+  redis.pcall('PUBLISH', string.match(prefix, '^valir:[^:]*') .. ':0}:hints', topics)
+end
+
 -- Tells waiting clients that a 16-byte topic changed.
 function hint(topic)
   hints[#hints + 1] = topic
@@ -77,8 +83,7 @@ function flush()
     counts[field] = nil
   end
   if hints[1] then
-    -- Hints are optional, so an ACL that forbids channels must not fail the script.
-    redis.pcall('PUBLISH', prefix .. 'hints', concat(hints))
+    send_hints(concat(hints))
     hints = {}
   end
 end

@@ -34,7 +34,7 @@ elseif state == 'running' then
   if not contains(cancelled, job.id) then
     call('HSET', CANCELLED_RUNS, place, cancelled .. job.id)
   end
-  redis.pcall('PUBLISH', prefix .. 'hints', 'a run cancelled.')
+  send_hints('a run cancelled.')
   return with_receipt('1')
 elseif state == 'dead' then
   if verb ~= 'delete' then

@@ -1,7 +1,7 @@
 -- Reads a page of dead letters, newest first.
 --
 -- In:  the queue; the cursor, as a bound on scores; the most jobs; the most bytes.
--- Out: the next page's cursor or nil, and the jobs, as { id, record }.
+-- Out: the next page's cursor or nil, and the jobs, as { id, record, time of death }.
 
 meta()
 local queue, cursor, limit, bytes = take(), take(), take_number(), take_number()
@@ -15,7 +15,7 @@ for index = 1, #dead, 2 do
   local id = dead[index]
   local record = call('HGET', RECORDS, id)
   if record then
-    page[#page + 1] = { id, record }
+    page[#page + 1] = { id, record, tonumber(dead[index + 1]) }
     bytes = bytes - #record - call('STRLEN', body_key(id))
   end
 end

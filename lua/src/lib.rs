@@ -67,6 +67,7 @@ scripts! {
     SWEEP_PENDING = "sweep_pending", WRITES;
     TOPIC = "topic", WRITES;
     BROADCAST = "broadcast", WRITES;
+    PARTITIONS = "partitions", WRITES;
     POKE = "poke", WRITES;
     LOOK_UP = "look_up", READS;
     ENDING = "ending", READS;

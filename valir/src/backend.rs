@@ -9,6 +9,7 @@ pub(crate) mod cache;
 mod census;
 mod claim;
 mod hints;
+mod leads;
 mod limiter;
 pub(crate) mod lock;
 pub(crate) mod memory;
@@ -25,6 +26,7 @@ use tokio::sync::{Notify, mpsc};
 pub(crate) use census::{Backlog, Census, Outline};
 pub(crate) use claim::{Claimed, Lease, LeaseId, Names, QueueWant, Renewal, Term, Want};
 pub(crate) use hints::{Hints, Topic, Watch};
+pub(crate) use leads::Leads;
 pub(crate) use settle::{Checkpoint, Disposal, Fate, Parting, Settlement};
 pub(crate) use topics::Subscribers;
 
@@ -58,7 +60,8 @@ pub(crate) trait Backend:
         interrupt: &Notify,
     ) -> Result<Claimed, Error>;
 
-    /// Moves the deadline of each lease that has not been recovered to `term` from now.
+    /// Moves the deadline of each lease that has not been recovered to `term` from now. They
+    /// are all of one partition.
     async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error>;
 
     /// Writes to a running job's record. False if the lease no longer holds the job.
@@ -135,6 +138,9 @@ pub(crate) trait Backend:
         None
     }
 }
+
+/// An id has one byte for its partition.
+pub(crate) const MOST_PARTITIONS: usize = 256;
 
 /// The most dead letters on a page.
 const DEAD_PAGE: usize = 100;
@@ -242,4 +248,6 @@ pub(crate) struct Settings {
     /// See [`Patience::Brief`].
     pub retry_for: Duration,
     pub keep_results: Duration,
+    /// Over how many partitions this client spreads its jobs.
+    pub partitions: usize,
 }

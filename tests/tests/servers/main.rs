@@ -5,6 +5,7 @@ mod durability;
 mod failover;
 mod kinds;
 mod names;
+mod partitions;
 mod scene;
 mod slots;
 mod tls;

@@ -37,3 +37,20 @@ pub(crate) struct Backlog {
     /// For how long the first of the ready jobs has been due.
     pub oldest: Duration,
 }
+
+impl Backlog {
+    /// Takes in the same queue's backlog in another partition.
+    pub fn add(&mut self, other: Self) {
+        let QueueStats { ready, unhandled, scheduled, held, running, dead, expired, paused } =
+            other.stats;
+        self.stats.ready += ready;
+        self.stats.unhandled += unhandled;
+        self.stats.scheduled += scheduled;
+        self.stats.held += held;
+        self.stats.running += running;
+        self.stats.dead += dead;
+        self.stats.expired += expired;
+        self.stats.paused |= paused;
+        self.oldest = self.oldest.max(other.oldest);
+    }
+}

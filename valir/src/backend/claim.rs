@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::Leads;
 use crate::model::{JobId, Record, Timestamp};
 
 /// How many bytes of jobs one claim takes. It stops after the job that passes this.
@@ -14,6 +15,8 @@ pub(crate) struct Want {
     /// The first ones are served first when there is too little room to share.
     pub queues: Vec<QueueWant>,
     pub term: Term,
+    /// Kept from one claim to the next.
+    pub leads: Arc<Leads>,
 }
 
 #[derive(Debug, Clone)]
@@ -52,10 +55,25 @@ impl Term {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct LeaseId {
-    /// Unique, and greater than that of every earlier lease: the fencing token.
+    /// Unique: the partition in its top byte, and then the fencing token.
     pub token: u64,
     pub kept: bool,
     pub queue: Arc<str>,
+}
+
+impl LeaseId {
+    pub fn token_in(partition: u8, fencing_token: u64) -> u64 {
+        u64::from(partition) << 56 | fencing_token
+    }
+
+    pub fn partition(&self) -> u8 {
+        self.token.to_be_bytes()[0]
+    }
+
+    /// Greater than that of every earlier lease in its partition.
+    pub fn fencing_token(&self) -> u64 {
+        self.token & (u64::MAX >> 8)
+    }
 }
 
 /// The jobs that one claim took from one queue, in the order in which they should start.

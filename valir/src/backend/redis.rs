@@ -23,6 +23,7 @@ mod lock;
 mod options;
 mod outbox;
 mod overtaken;
+mod partitions;
 mod request;
 mod server;
 mod slot;
@@ -47,6 +48,7 @@ use self::{
     library::Script,
     link::{Deadline, Link},
     listener::Listener,
+    partitions::Partitions,
     request::{Request, reply},
     server::Server,
 };
@@ -57,16 +59,18 @@ use super::{
 };
 use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo, micros};
 
+/// The first partition, and the way to the others.
 #[derive(Clone)]
-pub(crate) struct Redis(Arc<Client>);
+pub(crate) struct Redis(Arc<Client>, Arc<Partitions>);
 
-/// One set of connections to a namespace.
+/// One set of connections to one partition of a namespace.
 struct Client {
     server: Arc<Server>,
     settings: Settings,
     /// Starts every key, and holds the hash tag.
     prefix: String,
-    link: Link,
+    partition: u8,
+    link: Arc<Link>,
     /// Exclusive connections that are not in use.
     idle_links: Mutex<Vec<Link>>,
     lanes: Lanes,
@@ -82,26 +86,13 @@ impl Redis {
         let prefix = format::prefix(&settings.namespace);
         let server = Arc::new(Server::new(url, options, &prefix)?);
         let listener = Arc::new(Listener::new(server.clone(), format!("{prefix}hints")));
-        Ok(Self::over(server, settings, prefix, listener))
+        Ok(Self::over(server, settings, listener))
     }
 
-    fn over(
-        server: Arc<Server>,
-        settings: Settings,
-        prefix: String,
-        listener: Arc<Listener>,
-    ) -> Self {
-        Self(Arc::new(Client {
-            link: Link::new(server.clone(), Sharing::Shared),
-            idle_links: Mutex::default(),
-            lanes: Lanes::new(settings.retry_for),
-            commit: GroupCommit::default(),
-            newest_topics: 0.into(),
-            server,
-            settings,
-            prefix,
-            listener,
-        }))
+    fn over(server: Arc<Server>, settings: Settings, listener: Arc<Listener>) -> Self {
+        let link = Arc::new(Link::new(server.clone(), Sharing::Shared));
+        let partitions = Arc::new(Partitions::new(settings.partitions));
+        Self(Arc::new(Client::new(server, settings, 0, link, listener)), partitions)
     }
 
     /// Fails if the server cannot be reached or is unsuitable. It calls a script, so that the
@@ -114,6 +105,33 @@ impl Redis {
 }
 
 impl Client {
+    fn new(
+        server: Arc<Server>,
+        settings: Settings,
+        partition: u8,
+        link: Arc<Link>,
+        listener: Arc<Listener>,
+    ) -> Self {
+        Self {
+            prefix: partitions::prefix(&settings.namespace, partition),
+            idle_links: Mutex::default(),
+            lanes: Lanes::new(settings.retry_for),
+            commit: GroupCommit::default(),
+            newest_topics: 0.into(),
+            server,
+            settings,
+            partition,
+            link,
+            listener,
+        }
+    }
+
+    /// Another partition, over the same shared connections.
+    fn sibling(&self, partition: u8) -> Self {
+        let Self { server, settings, link, listener, .. } = self;
+        Self::new(server.clone(), settings.clone(), partition, link.clone(), listener.clone())
+    }
+
     fn script(&self, script: &'static Script) -> Request {
         Request::script(script, &self.prefix)
     }
@@ -172,7 +190,7 @@ impl Client {
 #[async_trait]
 impl Backend for Redis {
     async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error> {
-        commit::submit(&self.0, jobs).await
+        self.place(jobs).await
     }
 
     async fn exchange(
@@ -181,7 +199,7 @@ impl Backend for Redis {
         want: Option<&Want>,
         patience: Patience,
     ) -> Result<Exchanged, Error> {
-        self.0.exchange(settlements, want, patience).await
+        self.exchange_anywhere(settlements, want, patience).await
     }
 
     async fn claim_when_ready(
@@ -190,11 +208,11 @@ impl Backend for Redis {
         at_most: Option<Duration>,
         interrupt: &Notify,
     ) -> Result<Claimed, Error> {
-        self.0.claim_when_ready(want, at_most, interrupt).await
+        self.claim_anywhere(want, at_most, interrupt).await
     }
 
     async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
-        self.0.renew(leases, term).await
+        self.partition(leases.first().map_or(0, LeaseId::partition)).renew(leases, term).await
     }
 
     async fn checkpoint(
@@ -204,7 +222,7 @@ impl Backend for Redis {
         what: Checkpoint,
     ) -> Result<bool, Error> {
         let deadline = self.0.deadline(Patience::Brief);
-        let held = self.0.write(&library::CHECKPOINT, deadline, |request| {
+        let held = self.partition_of(id).write(&library::CHECKPOINT, deadline, |request| {
             request.arg(format::handle(lease)).id(id);
             match what {
                 Checkpoint::Notes(notes) => request.arg("notes").arg(notes.stored()),
@@ -221,34 +239,34 @@ impl Backend for Redis {
             Amendment::Delete => "delete",
             Amendment::Retry => "retry",
         };
-        let applied = self.0.write(&library::AMEND, self.0.deadline(Patience::Brief), |request| {
-            request.arg(self.0.result_ttl()).arg(verb).id(id);
-        });
+        let applied = self.partition_of(id).write(
+            &library::AMEND,
+            self.0.deadline(Patience::Brief),
+            |request| {
+                request.arg(self.0.result_ttl()).arg(verb).id(id);
+            },
+        );
         reply(applied.await?)
     }
 
     async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
-        self.0.look_up(id).await
+        self.partition_of(id).look_up(id).await
     }
 
     async fn ending(&self, id: JobId) -> Result<Ending, Error> {
-        self.0.ending(id).await
+        self.partition_of(id).ending(id).await
     }
 
     async fn set_flow(&self, queue: &str, flow: Flow) -> Result<(), Error> {
         let done = self.0.write(&library::FLOW, self.0.deadline(Patience::Brief), |request| {
             request.arg(queue).arg(if flow == Flow::Paused { "pause" } else { "resume" });
         });
-        done.await.map(drop)
+        done.await?;
+        self.share_if_partitioned().await.map(drop)
     }
 
     async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error> {
-        let step = self.0.write(&library::PURGE, self.0.deadline(Patience::Brief), |request| {
-            request.arg(self.0.result_ttl()).arg(queue);
-        });
-        let [a, b, c, d, left] =
-            request::bytes(step.await?)?.try_into().map_err(|_| request::garbled())?;
-        Ok((u32::from_le_bytes([a, b, c, d]).into(), left == 1))
+        self.purge_each(queue).await
     }
 
     async fn dead(
@@ -256,7 +274,7 @@ impl Backend for Redis {
         queue: &str,
         cursor: Option<u64>,
     ) -> Result<(Vec<Record>, Option<u64>), Error> {
-        self.0.dead(queue, cursor).await
+        self.dead_of_each(queue, cursor).await
     }
 
     async fn take_pending(&self, key: &Key, after: AfterCancel) -> Result<Vec<Body>, Error> {
@@ -296,6 +314,9 @@ impl Backend for Redis {
             .arg(format::write_list(&steps.iter().collect::<Vec<_>>()))
             .arg(micros(ttl));
         let (version, declared): (u64, Vec<Value>) = reply(self.0.read(request).await?)?;
+        if !ttl.is_zero() {
+            self.note_roster(version).await?;
+        }
         let declared = declared.into_iter().filter_map(|steps| request::bytes(steps).ok());
         Ok(Roster {
             version,
@@ -310,8 +331,8 @@ impl Backend for Redis {
     }
 
     fn detached(self: Arc<Self>) -> Arc<dyn Backend> {
-        let Client { server, settings, prefix, listener, .. } = &*self.0;
-        Arc::new(Self::over(server.clone(), settings.clone(), prefix.clone(), listener.clone()))
+        let Client { server, settings, listener, .. } = &*self.0;
+        Arc::new(Self::over(server.clone(), settings.clone(), listener.clone()))
     }
 
     #[cfg(feature = "cache")]

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use super::Valir;
 use crate::{
     backend::{
-        Settings,
+        MOST_PARTITIONS, Settings,
         memory::Memory,
         redis::{Redis, RedisOptions},
     },
@@ -63,6 +63,7 @@ impl Builder {
             lease: Duration::from_secs(15),
             retry_for: Duration::from_secs(5),
             keep_results: Duration::from_hours(1),
+            partitions: 1,
         };
         let config = Config {
             store,
@@ -77,6 +78,18 @@ impl Builder {
     /// Keeps this application's jobs apart from others' on one Redis. The default is `"default"`.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
         self.config.store.namespace = namespace.into();
+        self
+    }
+
+    /// Spreads this client's plain jobs over `count` partitions, which lie evenly over a Cluster's
+    /// slots, so that even one queue uses every shard. The default is 1, and the most is 256.
+    ///
+    /// Order and priority then hold within each partition, and not across them. Jobs with a key or
+    /// a limit, raw ones, events, groups and schedules stay in the first. Workers serve every
+    /// partition that any client has used, so the number can be changed at any time. In memory it
+    /// has no effect.
+    pub fn partitions(mut self, count: usize) -> Self {
+        self.config.store.partitions = count;
         self
     }
 
@@ -193,6 +206,9 @@ impl Builder {
         let refuse = |problem: &str| Err(Error::Invalid(problem.into()));
         if store.lease < SHORTEST_LEASE {
             return refuse(&format!("`lease` must be at least {SHORTEST_LEASE:?}"));
+        }
+        if !(1..=MOST_PARTITIONS).contains(&store.partitions) {
+            return refuse(&format!("`partitions` must be from 1 to {MOST_PARTITIONS}"));
         }
         if idempotency_window.is_zero() {
             return refuse("`idempotency_window` must not be zero");

@@ -1,6 +1,6 @@
 //! A job in the hands of a consumer that is not a worker.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use super::{Queue, Valir};
 use crate::{
@@ -38,7 +38,8 @@ pub struct Claim {
 impl Claim {
     pub(super) async fn next(queue: &Queue, lease: Duration) -> Result<Option<Self>, Error> {
         let wanted = QueueWant { queue: queue.name.clone(), room: 1, parked: Names::All };
-        let want = Want { room: 1, queues: vec![wanted], term: term(lease)? };
+        let want =
+            Want { room: 1, queues: vec![wanted], term: term(lease)?, leads: Arc::default() };
         loop {
             let exchanged =
                 queue.valir.backend().exchange(&[], Some(&want), Patience::Brief).await?;
@@ -67,7 +68,7 @@ impl Claim {
 
     /// A number that grows with each delivery of this job.
     pub fn fencing_token(&self) -> u64 {
-        self.lease.token
+        self.lease.fencing_token()
     }
 
     /// Makes the lease last until `lease` from now.

@@ -29,7 +29,15 @@ pub struct JobId([u8; 16]);
 
 impl JobId {
     pub(crate) fn new() -> Self {
-        Block::new(0).id(0)
+        Self::within(0)
+    }
+
+    pub(crate) fn within(partition: u8) -> Self {
+        Block::new(partition, 0).id(0)
+    }
+
+    pub(crate) fn partition(self) -> u8 {
+        self.0[13]
     }
 
     pub(crate) const fn from_bytes(bytes: [u8; 16]) -> Self {
@@ -47,11 +55,10 @@ pub(crate) struct Block([u8; 15]);
 
 impl Block {
     /// `size` is the number of jobs stored together, or 0 for a job stored alone.
-    pub fn new(size: u8) -> Self {
-        const PARTITION: u8 = 0;
+    pub fn new(partition: u8, size: u8) -> Self {
         let mut bytes = [0; 15];
         bytes[..13].copy_from_slice(&unique_number().to_be_bytes()[3..]);
-        bytes[13] = PARTITION;
+        bytes[13] = partition;
         bytes[14] = size;
         Self(bytes)
     }

@@ -44,6 +44,14 @@ pub(crate) enum Admission {
 }
 
 impl Submission {
+    /// Whether nothing ties it to other jobs, so that any partition can hold it.
+    pub fn can_roam(&self) -> bool {
+        self.rules.is_none()
+            && self.max_len.is_none()
+            && self.topics_version.is_none()
+            && !self.untyped
+    }
+
     /// Whether storing it takes no decision: it goes straight to the back of its queue.
     pub fn is_plain(&self) -> bool {
         self.due == Due::Now && self.rules.is_none() && self.max_len.is_none()

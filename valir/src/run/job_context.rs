@@ -152,7 +152,7 @@ impl JobContext {
     /// A number that grows with each delivery of this job. A store that refuses writes with a
     /// lower one than it has seen is safe from a frozen worker that wakes up late.
     pub fn fencing_token(&self) -> u64 {
-        self.0.holding.token()
+        self.0.holding.lease.as_ref().map_or(0, crate::backend::LeaseId::fencing_token)
     }
 
     /// Completes when the handler should stop: the job was cancelled or timed out, its lease was

@@ -160,6 +160,7 @@ impl Dispatcher {
     /// Something other than a job may have made work ready.
     pub fn look_again(&mut self) {
         (self.supply.more, self.found_nothing) = (true, false);
+        self.supply.leads.forget();
     }
 
     fn is_quiet(&self, board: &Board) -> bool {
@@ -285,6 +286,11 @@ impl Dispatcher {
                     now,
                 ));
             }
+        }
+
+        // The last jobs may have left work in a partition that this claim did not go to.
+        if self.mode == Mode::Draining && arrival.when_idle && arrival.posted > 0 {
+            self.look_again();
         }
 
         let floor = self.floor.clone();

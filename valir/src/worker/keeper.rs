@@ -1,10 +1,13 @@
 //! Keeps a worker's leases alive, and passes on what the store says about them.
 
 use std::{
+    collections::BTreeSet,
     future::pending,
+    pin::pin,
     sync::{Arc, OnceLock, Weak},
 };
 
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use tokio::{
     runtime::Handle,
@@ -15,7 +18,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    backend::{Term, Topic, background},
+    backend::{LeaseId, Term, Topic, background},
     model::Error,
     run::{Holding, Host},
 };
@@ -81,27 +84,42 @@ impl Keeper {
             && self.task.get().is_some_and(|task| !task.is_finished())
     }
 
+    /// Each partition is renewed by itself, so that one whose shard is away holds up no other.
     async fn keep(self: Arc<Self>) {
         let backend = self.host.valir.detached();
         let lease = self.host.valir.config().store.lease;
         let mut cancellations = backend.watch(Topic::CANCEL);
+        let period = || async {
+            if backend.is_durable() { sleep(lease / 3).await } else { pending().await }
+        };
+        let keeper = &*self;
+        let renew = |partition| async move {
+            if let Err(error) = keeper.renew(partition, Term::Kept(lease)).await {
+                tracing::error!(worker = keeper.host.id, %error, "cannot renew leases");
+            }
+            partition
+        };
+        let (mut timer, mut renewals) = (pin!(period()), FuturesUnordered::new());
+        let (mut due, mut under_way) = (BTreeSet::new(), BTreeSet::new());
         loop {
-            let period = async {
-                if backend.is_durable() { sleep(lease / 3).await } else { pending().await }
-            };
+            renewals.extend(due.extract_if(.., |it| under_way.insert(*it)).map(renew));
             tokio::select! {
-                () = period => {}
+                Some(partition) = renewals.next() => {
+                    under_way.remove(&partition);
+                    continue;
+                }
+                () = &mut timer => {}
                 () = self.look_now.notified() => {}
                 () = cancellations.hinted() => self.state.lock().last_hint = Some(Instant::now()),
             }
-            if let Err(error) = self.renew(Term::Kept(lease)).await {
-                tracing::error!(worker = self.host.id, %error, "cannot renew leases");
-            }
+            timer.set(period());
+            due.extend(self.holdings().iter().filter_map(|holding| partition_of(holding)));
         }
     }
 
-    async fn renew(&self, term: Term) -> Result<(), Error> {
+    async fn renew(&self, partition: u8, term: Term) -> Result<(), Error> {
         let mut holdings = self.holdings();
+        holdings.retain(|holding| partition_of(holding) == Some(partition));
         holdings.sort_by_key(|holding| holding.token());
         let leases: Vec<_> = holdings.iter().filter_map(|holding| holding.lease.clone()).collect();
         if leases.is_empty() {
@@ -124,4 +142,8 @@ impl Keeper {
         }
         Ok(())
     }
+}
+
+fn partition_of(holding: &Holding) -> Option<u8> {
+    holding.lease.as_ref().map(LeaseId::partition)
 }

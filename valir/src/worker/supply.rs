@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{admission::Admission, board::Board, trip::Delivery};
-use crate::backend::{Names, QueueWant, Term, Want};
+use crate::backend::{Leads, Names, QueueWant, Term, Want};
 
 const LARGEST_CLAIM: usize = 1024;
 /// Every claim carries the parked names, so more than this are forgotten once their jobs are gone.
@@ -13,6 +13,7 @@ const FEW_NAMES: usize = 16;
 
 pub(super) struct Supply {
     term: Term,
+    pub leads: Arc<Leads>,
     queues: Vec<Served>,
     /// What claims in flight may still bring: from each queue, and in all.
     asked: Vec<usize>,
@@ -43,6 +44,7 @@ impl Supply {
         let term = Term::Kept(lease);
         Self {
             term,
+            leads: Arc::default(),
             queues: Vec::new(),
             asked: Vec::new(),
             asked_total: 0,
@@ -112,7 +114,10 @@ impl Supply {
             }
         }
         self.asked_total += total;
-        Some((Ask { total, queues: rooms }, Want { room: total, queues, term: self.term }))
+        Some((
+            Ask { total, queues: rooms },
+            Want { room: total, queues, term: self.term, leads: self.leads.clone() },
+        ))
     }
 
     /// Takes in what a claim says about the queues.
@@ -122,6 +127,9 @@ impl Supply {
         self.asked.iter_mut().zip(&ask.queues).for_each(|(asked, room)| *asked -= room);
         self.more =
             claimed.more || delivery.roster.is_some() || claimed.next_due == Some(Duration::ZERO);
+        if delivery.roster.is_some() {
+            self.leads.forget();
+        }
         self.next_due = claimed.next_due.and_then(|wait| now.checked_add(wait));
         for queue in &mut self.queues {
             if delivery.roster.is_some() || (!claimed.more && queue.parked.len() > FEW_NAMES) {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use redis::Value;
 
 use super::{
-    Redis, format, library,
+    Client, Redis, format, library,
     request::{bytes, garbled, list, reply},
 };
 use crate::{
@@ -20,7 +20,7 @@ const QUEUES_AT_ONCE: usize = 128;
 #[async_trait]
 impl Census for Redis {
     async fn probe(&self) -> Result<(), Error> {
-        self.0.read(self.0.script(&library::PROBE)).await.map(drop)
+        self.on_each(|client| client.read(client.script(&library::PROBE))).await.map(drop)
     }
 
     async fn workers(&self) -> Result<Option<Vec<WorkerInfo>>, Error> {
@@ -30,24 +30,36 @@ impl Census for Redis {
     }
 
     async fn outline(&self) -> Result<Outline, Error> {
-        let (ready, scheduled, topics): (Vec<String>, Vec<String>, Vec<Value>) =
-            reply(self.0.read(self.0.script(&library::OUTLINE)).await?)?;
-        let queues = ready.into_iter().chain(scheduled).collect();
-        let (mut outline, mut topics) =
-            (Outline { queues, ..Outline::default() }, topics.into_iter());
-        while let Some((topic, subscriptions)) = topics.next().zip(topics.next()) {
-            let subscriptions = format::read_list(&bytes(subscriptions)?).ok_or_else(garbled)?;
-            outline.topics.insert(reply(topic)?, subscriptions);
+        let mut outline = Outline::default();
+        for own in self.on_each(|client| client.read(client.script(&library::OUTLINE))).await? {
+            let (ready, scheduled, topics): (Vec<String>, Vec<String>, Vec<Value>) = reply(own)?;
+            outline.queues.extend(ready.into_iter().chain(scheduled));
+            let mut topics = topics.into_iter();
+            while let Some((topic, subscriptions)) = topics.next().zip(topics.next()) {
+                let subscriptions =
+                    format::read_list(&bytes(subscriptions)?).ok_or_else(garbled)?;
+                outline.topics.insert(reply(topic)?, subscriptions);
+            }
         }
         Ok(outline)
     }
 
     async fn backlogs(&self, queues: &[String]) -> Result<Vec<Backlog>, Error> {
+        let mut sums = vec![Backlog::default(); queues.len()];
+        for backlogs in self.on_each(|client| client.backlogs(queues)).await? {
+            sums.iter_mut().zip(backlogs).for_each(|(sum, backlog)| sum.add(backlog));
+        }
+        Ok(sums)
+    }
+}
+
+impl Client {
+    async fn backlogs(&self, queues: &[String]) -> Result<Vec<Backlog>, Error> {
         let mut backlogs = Vec::with_capacity(queues.len());
         for queues in queues.chunks(QUEUES_AT_ONCE) {
-            let mut request = self.0.script(&library::STATS);
+            let mut request = self.script(&library::STATS);
             request.arg(queues);
-            for counts in list(self.0.read(request).await?)? {
+            for counts in list(self.read(request).await?)? {
                 let (ready, unhandled, scheduled, held, running, dead, expired, paused, oldest) =
                     reply(counts)?;
                 backlogs.push(Backlog {

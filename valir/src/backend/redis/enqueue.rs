@@ -119,8 +119,10 @@ impl Client {
         let mut record = Vec::new();
         for run in placed.chunk_by_mut(|(a, _), (b, _)| share_a_head(a, b)) {
             match run {
-                [(job, id)] if !is_packable(job) => write_job(request, job, id, &mut record),
-                _ => write_run(request, run, &mut record),
+                [(job, id)] if !is_packable(job) => {
+                    write_job(request, self.partition, job, id, &mut record);
+                }
+                _ => write_run(request, self.partition, run, &mut record),
             }
         }
     }
@@ -128,7 +130,7 @@ impl Client {
     fn stage_large_bodies(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
         request.arg(jobs.iter().filter(|job| format::is_large(job)).count());
         for (job, id) in jobs.iter().zip(ids).filter(|(job, _)| format::is_large(job)) {
-            name(id);
+            name(id, self.partition);
             let mut stage = redis::cmd("SET");
             // NX: a resend must not put a TTL back on a body that was adopted.
             stage.arg(format::job_key(&self.prefix, "body:", *id)).arg(job.body.stored());
@@ -138,9 +140,9 @@ impl Client {
     }
 }
 
-fn name(id: &mut JobId) {
+fn name(id: &mut JobId, partition: u8) {
     if *id == UNNAMED {
-        *id = JobId::new();
+        *id = JobId::within(partition);
     }
 }
 
@@ -159,11 +161,17 @@ fn share_a_head(a: &Submission, b: &Submission) -> bool {
         && (a.tracked, a.untyped) == (b.tracked, b.untyped)
 }
 
-fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, head: &mut Vec<u8>) {
+fn write_job(
+    request: &mut Request,
+    partition: u8,
+    job: &Submission,
+    id: &mut JobId,
+    head: &mut Vec<u8>,
+) {
     let body = if format::is_large(job) {
         &[]
     } else {
-        name(id);
+        name(id, partition);
         job.body.stored()
     };
     head.clear();
@@ -174,6 +182,7 @@ fn write_job(request: &mut Request, job: &Submission, id: &mut JobId, head: &mut
 /// Plain jobs with one head, in as few entries as the bounds of a pack allow.
 fn write_run(
     request: &mut Request,
+    partition: u8,
     mut run: &mut [(&Submission, &mut JobId)],
     record: &mut Vec<u8>,
 ) {
@@ -200,10 +209,10 @@ fn write_run(
         format::write_head(record, first);
         let entry = if let [(job, id)] = pack {
             record.extend_from_slice(job.body.stored());
-            name(id);
+            name(id, partition);
             **id
         } else {
-            let block = Block::new(pack.len().try_into().unwrap_or(0));
+            let block = Block::new(partition, pack.len().try_into().unwrap_or(0));
             for (index, (job, id)) in (0..).zip(pack) {
                 format::put_short(record, job.body.stored());
                 **id = block.id(index);

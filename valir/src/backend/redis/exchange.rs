@@ -3,7 +3,7 @@
 use std::{future::pending, pin::pin, time::Duration};
 
 use bytes::Buf;
-use redis::Value;
+use redis::{Cmd, Value};
 use tokio::{sync::Notify, time::sleep};
 
 use super::{
@@ -15,19 +15,25 @@ use super::{
 };
 use crate::{
     backend::{
-        Claimed, Exchanged, Lease, LeaseId, Names, Patience, Renewal, Settlement, Term, Want,
-        claim::CLAIM_BYTES,
+        Claimed, Exchanged, Lease, LeaseId, Names, Patience, QueueWant, Renewal, Settlement, Term,
+        Want, claim::CLAIM_BYTES,
     },
     model::{Error, Timestamp, micros},
 };
 
 /// Wake-ups are hints, so an idle worker also claims this often.
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// A command that blocks until a queue may have work, or until its own marker is poked.
+pub(super) struct Wait {
+    pub command: Cmd,
+    pub own_marker: Vec<u8>,
+}
 
 impl Client {
     pub(super) async fn exchange(
         &self,
-        settlements: &[Settlement],
+        settlements: impl Iterator<Item = &Settlement> + Clone,
         want: Option<&Want>,
         patience: Patience,
     ) -> Result<Exchanged, Error> {
@@ -46,42 +52,65 @@ impl Client {
     ) -> Result<Claimed, Error> {
         let mut request = self.script(&library::EXCHANGE);
         let lane = self.lanes.take(&mut request);
-        self.write_exchange(&mut request, &[], Some(want));
+        self.write_exchange(&mut request, [].iter(), Some(want));
 
-        let own_marker = [self.prefix.as_bytes(), b"poke:", &lane.id].concat();
-        let mut block = redis::cmd("BZPOPMIN");
-        block.arg(&own_marker);
-        for queue in &want.queues {
-            block.arg([&self.prefix, "wake:", &queue.queue].concat());
-        }
-        block.arg(LONGEST_WAIT.as_secs());
-        request.wait = Some(block);
+        let Wait { command, own_marker } = self.wait_on(&lane.id, &want.queues);
+        request.wait = Some(command);
         request.timeout += LONGEST_WAIT;
 
         // Redis times a blocking command to 100 ms at best, so the time is kept here.
-        let poke = async {
-            let timer = async {
-                match at_most.filter(|at_most| *at_most < LONGEST_WAIT * 2) {
-                    Some(at_most) => sleep(at_most).await,
-                    None => pending().await,
-                }
-            };
+        let timer = async {
+            match at_most.filter(|at_most| *at_most < LONGEST_WAIT * 2) {
+                Some(at_most) => sleep(at_most).await,
+                None => pending().await,
+            }
+        };
+        let enough = async {
             tokio::select! {
                 () = timer => {}
                 () = interrupt.notified() => {}
             }
-            let mut poke = self.script(&library::POKE);
-            poke.arg(&own_marker);
-            let _the_wait_ends_anyway = self.read(poke).await;
-            pending().await
         };
-        let reply = tokio::select! {
-            biased;
-            reply = self.send_alone(&request, Deadline::NEVER) => reply?,
-            never = pin!(poke) => never,
-        };
+        let reply = self.send_until(&request, &own_marker, enough).await?;
         self.lanes.give_back(lane);
         Ok(self.read_exchange(reply, Some(want), Patience::Endless).await?.claimed)
+    }
+
+    /// `id` is one that no other wait has at the same time.
+    pub(super) fn wait_on(&self, id: &[u8], queues: &[QueueWant]) -> Wait {
+        let own_marker = [self.prefix.as_bytes(), b"poke:", id].concat();
+        let mut command = redis::cmd("BZPOPMIN");
+        command.arg(&own_marker);
+        for queue in queues {
+            command.arg([&self.prefix, "wake:", &queue.queue].concat());
+        }
+        command.arg(LONGEST_WAIT.as_secs());
+        Wait { command, own_marker }
+    }
+
+    /// Sends a request that holds a [`Wait`], and cuts that short once `enough` is ready.
+    pub(super) async fn send_until(
+        &self,
+        request: &Request,
+        own_marker: &[u8],
+        enough: impl Future<Output = ()>,
+    ) -> Result<Value, Error> {
+        let poke = async {
+            enough.await;
+            self.poke(own_marker).await;
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            reply = self.send_alone(request, Deadline::NEVER) => reply,
+            never = pin!(poke) => never,
+        }
+    }
+
+    pub(super) async fn poke(&self, marker: &[u8]) {
+        let mut poke = self.script(&library::POKE);
+        poke.arg(marker);
+        let _the_wait_ends_anyway = self.read(poke).await;
     }
 
     pub(super) async fn renew(&self, leases: &[LeaseId], term: Term) -> Result<Renewal, Error> {
@@ -112,15 +141,15 @@ impl Client {
         Ok(renewal)
     }
 
-    fn write_exchange(
+    fn write_exchange<'a>(
         &self,
         request: &mut Request,
-        settlements: &[Settlement],
+        settlements: impl Iterator<Item = &'a Settlement> + Clone,
         want: Option<&Want>,
     ) {
         let arguments = |settlement: &Settlement| 5 + 2 * settlement.outputs.len();
         request.arg(self.result_ttl()).arg(micros(self.settings.lease));
-        request.arg(settlements.iter().map(arguments).sum::<usize>());
+        request.arg(settlements.clone().map(arguments).sum::<usize>());
         for settlement in settlements {
             write_settlement(request, settlement);
         }
@@ -143,7 +172,9 @@ impl Client {
         patience: Patience,
     ) -> Result<Exchanged, Error> {
         let [summary, lost, parked, leases] = tuple(value)?;
-        let token = |handle| Ok(format::read_handle(&bytes(handle)?).ok_or_else(garbled)?.0);
+        let token = |handle| {
+            Ok(format::read_handle(&bytes(handle)?, self.partition).ok_or_else(garbled)?.0)
+        };
         let lost = list(lost)?.into_iter().map(token).collect::<Result<_, Error>>()?;
         let mut claimed = read_summary(&bytes(summary)?).ok_or_else(garbled)?;
         let Some(want) = want else { return Ok(Exchanged { lost, claimed }) };
@@ -159,7 +190,8 @@ impl Client {
         for lease in list(leases)? {
             let [handle, entries, stored] = tuple(lease)?;
             let (handle, entries) = (bytes(handle)?, bytes(entries)?);
-            let (token, queue) = format::read_handle(&handle).ok_or_else(garbled)?;
+            let (token, queue) =
+                format::read_handle(&handle, self.partition).ok_or_else(garbled)?;
             let mut records = Records::default();
             for (entry, stored) in format::read_entries(&entries).zip(list(stored)?) {
                 records.add(entry, bytes(stored).unwrap_or_default());

@@ -42,10 +42,10 @@ pub(super) fn newer(found: u32) -> Error {
     Error::NewerFormat { found, known: VERSION.into() }
 }
 
-/// The namespace is escaped, so that it can neither end the hash tag nor pass for a partition.
+/// That of the first partition. The namespace is escaped, so that it can neither end the hash tag
+/// nor pass for a partition.
 pub(super) fn prefix(namespace: &str) -> String {
-    const PARTITION: u8 = 0;
-    format!("valir:{{{}:{PARTITION}}}:", escape(namespace))
+    format!("valir:{{{}:0}}:", escape(namespace))
 }
 
 pub(super) fn escape(name: &str) -> String {
@@ -288,13 +288,14 @@ pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
 
 /// How scripts name a lease.
 pub(super) fn handle(lease: &LeaseId) -> Vec<u8> {
-    [&lease.token.to_le_bytes()[..], &[lease.kept.into()], lease.queue.as_bytes()].concat()
+    [&lease.fencing_token().to_le_bytes()[..], &[lease.kept.into()], lease.queue.as_bytes()]
+        .concat()
 }
 
 /// A handle's token and queue.
-pub(super) fn read_handle(handle: &[u8]) -> Option<(u64, &[u8])> {
+pub(super) fn read_handle(handle: &[u8], partition: u8) -> Option<(u64, &[u8])> {
     let (token, rest) = handle.split_first_chunk()?;
-    Some((u64::from_le_bytes(*token), rest.get(1..)?))
+    Some((LeaseId::token_in(partition, u64::from_le_bytes(*token)), rest.get(1..)?))
 }
 
 /// The ids as a lease holds them: where all of a pack's follow each other, the pack's.

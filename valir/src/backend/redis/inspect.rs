@@ -71,22 +71,33 @@ impl Client {
         })
     }
 
+    pub(super) async fn purge_some(&self, queue: &str) -> Result<(u64, bool), Error> {
+        let step = self.write(&library::PURGE, self.deadline(Patience::Brief), |request| {
+            request.arg(self.result_ttl()).arg(queue);
+        });
+        let [a, b, c, d, left] = bytes(step.await?)?.try_into().map_err(|_| garbled())?;
+        Ok((u32::from_le_bytes([a, b, c, d]).into(), left == 1))
+    }
+
+    /// Each letter comes with its time of death.
     pub(super) async fn dead(
         &self,
         queue: &str,
         cursor: Option<u64>,
-    ) -> Result<(Vec<Record>, Option<u64>), Error> {
+    ) -> Result<(Vec<(u64, Record)>, Option<u64>), Error> {
         let mut request = self.script(&library::DEAD);
         let below = cursor.map_or_else(|| "+inf".into(), |cursor| format!("({cursor}"));
         request.arg(queue).arg(below).arg(DEAD_PAGE).arg(CLAIM_BYTES);
         let [next, page] = tuple(self.read(request).await?)?;
-        let mut records = Records::default();
+        let (mut records, mut times) = (Records::default(), Vec::new());
         for letter in list(page)? {
-            let [id, stored] = tuple(letter)?;
+            let [id, stored, died] = tuple(letter)?;
+            times.push(reply(died)?);
             let id = format::read_entries(&bytes(id)?).next().ok_or_else(garbled)?;
             records.add(id, bytes(stored)?);
         }
-        Ok((self.with_bodies(records, Patience::Brief).await?, reply(next)?))
+        let records = self.with_bodies(records, Patience::Brief).await?;
+        Ok((times.into_iter().zip(records).collect(), reply(next)?))
     }
 
     /// Fetches the bodies and collected calls that have keys of their own.

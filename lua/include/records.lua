@@ -16,7 +16,8 @@ function set_flag(job, flag, on)
   end
 end
 
-WHOLE_HEAD, NO_GATES = HEAD .. sub(EXTENSION, 2), {}
+NO_GATES = {}
+local WHOLE = HEAD .. sub(EXTENSION, 2) .. 'c0'
 
 function read_rules(job)
   local rules, at = job.rules, 1
@@ -53,6 +54,22 @@ function read_rules(job)
   end
 end
 
+-- What most jobs have. It is not in each job's table, since one that outgrows 16 fields is slow.
+local USUAL = { __index = {
+  attempts = 0, crashes = 0, suspicion = 0, opened = 0, calls = 0, notes = '', body_at = 1, gates = NO_GATES,
+} }
+
+function new_job(id, enqueued, due, flags, priority, queue, rules, record)
+  local job = setmetatable({
+    id = id, enqueued = enqueued, due = due, flags = flags, priority = priority, queue = queue,
+    rules = rules, record = record, window = nil,
+  }, USUAL)
+  if rules ~= '' then
+    read_rules(job)
+  end
+  return job
+end
+
 local function parse(id, record)
   local version, enqueued, flags, priority, queue, at = decode(HEAD, record)
   if version ~= FORMAT then
@@ -62,13 +79,11 @@ local function parse(id, record)
   if has(flags, EXTENDED) then
     due, opened, attempts, crashes, suspicion, calls, rules, notes, at = decode(EXTENSION, record, at)
   end
-  local job = {
-    id = id, enqueued = enqueued, flags = flags, priority = priority, queue = queue, due = due,
-    attempts = attempts, crashes = crashes, suspicion = suspicion, rules = rules, notes = notes,
-    opened = opened, calls = calls, record = record, body_at = at, gates = NO_GATES,
-  }
-  if rules ~= '' then
-    read_rules(job)
+  local job = new_job(id, enqueued, due, flags, priority, queue, rules, record)
+  job.body_at = at
+  if notes ~= '' or opened + attempts + crashes + calls > 0 then
+    job.opened, job.attempts, job.crashes, job.suspicion = opened, attempts, crashes, suspicion
+    job.calls, job.notes = calls, notes
   end
   return job
 end
@@ -79,12 +94,11 @@ function body_of(job)
 end
 
 function save(job)
-  set_flag(job, EXTENDED, true)
-  set(RECORDS, job.id,
-    encode(WHOLE_HEAD, FORMAT, job.enqueued, job.flags, job.priority, #job.queue, job.queue,
-      job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
-      #job.rules, job.rules, #job.notes, job.notes)
-    .. body_of(job))
+  job.flags = job.flags - job.flags % 2 + EXTENDED
+  local queue, rules, notes = job.queue, job.rules, job.notes
+  set(RECORDS, job.id, encode(WHOLE, FORMAT, job.enqueued, job.flags, job.priority, #queue, queue,
+    job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
+    #rules, rules, #notes, notes, body_of(job)))
 end
 
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker

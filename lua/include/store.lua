@@ -31,15 +31,9 @@ local NEW_JOB = '<c16dddHbHc0I4c0'
 -- -1, its flags, priority, queue and rules. Its body is the next argument.
 local function read_job(head)
   local id, delay, earliest, max_len, flags, priority, queue, rules = decode(NEW_JOB, head)
-  local job = {
-    id = id, enqueued = now(), flags = flags, priority = priority, queue = queue,
-    due = math.max(now() + delay, earliest), attempts = 0, crashes = 0, suspicion = 0, rules = rules,
-    notes = '', opened = 0, calls = 0, record = take(), body_at = 1, gates = NO_GATES,
-  }
-  if rules ~= '' then
-    read_rules(job)
-  end
-  return job, max_len
+  local time = now()
+  local due = time + delay
+  return new_job(id, time, due > earliest and due or earliest, flags, priority, queue, rules, take()), max_len
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.

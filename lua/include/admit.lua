@@ -82,7 +82,8 @@ end
 
 -- Returns the id of the job that it merged into, if it did.
 function admit(job)
-  local into = waiting_in_slot(job)
+  local waiting = job.slot and get_or_set(slots_of(job), job.slot, job.id)
+  local into = waiting and load(waiting)
   if into then
     -- A raw submission gets its rules late, so it can be the earlier call.
     local later = job.enqueued >= into.enqueued and job or into
@@ -93,12 +94,13 @@ function admit(job)
     save_merged(into)
     return into.id
   end
-  if job.slot then
+  if waiting then
     set(slots_of(job), job.slot, job.id)
-    set_flag(job, MERGES, not job.window)
   end
   if job.window then
     job.due, job.opened = window_due(job), now()
+  elseif job.slot then
+    set_flag(job, MERGES, true)
   end
   save(job)
   enter(job)

@@ -40,17 +40,19 @@ local PRIORITY_STEP = 2 ^ 45
 
 local LIMIT = '<c16I4I4'
 
--- The last job to pass, the permits in use, and the size.
-local function permits_at(gate)
-  local stored = get(PERMITS, gate.key)
-  if stored and gate.is_limit then
-    return decode(LIMIT, stored)
-  end
-  return stored, stored and 1 or 0, 0
-end
-
 local function set_permits(gate, holder, used, size)
   set(PERMITS, gate.key, used > 0 and (gate.is_limit and encode(LIMIT, holder, used, size) or holder))
+end
+
+local function take_permit(gate, id)
+  local stored = get_or_set(PERMITS, gate.key, gate.is_limit and encode(LIMIT, id, 1, gate.permits) or id)
+  if not (stored and gate.is_limit) then
+    return not stored
+  end
+  local holder, used = decode(LIMIT, stored)
+  local has_room = used < gate.permits
+  set_permits(gate, has_room and id or holder, has_room and used + 1 or used, gate.permits)
+  return has_room
 end
 
 local function place_in_line(job, gate)
@@ -83,12 +85,8 @@ function pass(job, index)
     end
     return push_back(job.id, job.queue, job.priority)
   end
-  local holder, used, size = permits_at(gate)
-  if used < gate.permits then
-    set_permits(gate, job.id, used + 1, gate.permits)
+  if take_permit(gate, job.id) then
     return go_on(job, index)
-  elseif gate.is_limit and size ~= gate.permits then
-    set_permits(gate, holder, used, gate.permits)
   end
   call('ZADD', line_key(gate), place_in_line(job, gate), line_member(job, index))
   set(held_key(job.queue), job.id, numeral[index])
@@ -122,8 +120,9 @@ end
 -- Hands a permit to the first job in line, or returns it.
 function release(gate)
   local holder, used, size = nil, 1, 1
-  if gate.is_limit then
-    holder, used, size = permits_at(gate)
+  local stored = gate.is_limit and get(PERMITS, gate.key)
+  if stored then
+    holder, used, size = decode(LIMIT, stored)
   end
   if used > size or not let_in(gate, used, size) then
     set_permits(gate, holder, used - 1, size)

@@ -121,7 +121,7 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
   local job
   if order.verb == 'done' and order.value ~= '' then
     -- Its worker sent its rules back, which is all that ending it takes.
-    job = { id = id, flags = 0, rules = order.value, gates = NO_GATES }
+    job = { id = id, flags = 0, queue = queue, rules = order.value, gates = NO_GATES }
     read_rules(job)
   else
     job = load(id, queue)

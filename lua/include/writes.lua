@@ -24,6 +24,15 @@ function set(key, field, value)
   found.values[field], found.changed[field] = value, true
 end
 
+-- Returns the field's value, or sets it if it has none. A new field then costs one command, not two.
+function get_or_set(key, field, value)
+  local found = hashes[key]
+  if (not found or found.values[field] == nil) and call('HSETNX', key, field, value) == 1 then
+    return false
+  end
+  return get(key, field) or set(key, field, value)
+end
+
 -- The values of one `command` on `key`. `after(reply, count)` runs once it has been made.
 function batch(command, key, after)
   local name = command .. key

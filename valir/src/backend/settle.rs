@@ -139,6 +139,13 @@ impl Fate {
         Self::new(record.id, disposal)
     }
 
+    /// For a job whose record has changed since it was claimed.
+    pub fn forget_memo(&mut self) {
+        if let Some(Disposal::Done { memo }) = &mut self.disposal {
+            *memo = None;
+        }
+    }
+
     pub fn started_at(self, started: Option<Instant>) -> Self {
         Self { started, ..self }
     }

@@ -41,9 +41,11 @@ pub(crate) async fn attempt(job: JobContext, plan: &Plan, start: Instant) -> End
         Ok(()) => {
             tracing::debug!(parent: &span, "the job succeeded");
             job.host().meter.count(|| job.name(), Conclusion::Succeeded, "");
-            Ended::Normally(
-                Fate::success(&job.0.record, || job.take_output()).started_at(job.started()),
-            )
+            let mut fate = Fate::success(&job.0.record, || job.take_output());
+            if job.0.record.memo.is_some() && job.0.ledger.lock().start_reported {
+                fate.forget_memo();
+            }
+            Ended::Normally(fate.started_at(job.started()))
         }
         Err(failed) => after_failure(&job, failed, &span),
     };
@@ -194,6 +196,7 @@ async fn report_start(job: &JobContext, plan: &Plan, start: Instant) -> JobError
     if let (Some(window), Some(lease)) = (plan.rate_window(), &job.0.holding.lease) {
         sleep_until(start + window / 2).await;
         if let Some(started) = job.started() {
+            job.0.ledger.lock().start_reported = true;
             let backend = job.host().valir.backend();
             let _its_end_tells_too =
                 backend.checkpoint(lease, job.id(), Checkpoint::Started(started)).await;

@@ -68,6 +68,8 @@ pub(super) struct Ledger {
     progress: Option<Box<Output>>,
     /// When the first handler was called.
     pub started: Option<Instant>,
+    /// Whether the store may have been told of that.
+    pub start_reported: bool,
 }
 
 /// A run that a draining worker starts is meant to finish, so the stop signal is not for it.

@@ -217,10 +217,7 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
         if kinds(rules).any(|kind| kind != IDEMPOTENCY) {
             record.simple = false;
             record.windowed = kinds(rules).any(|kind| matches!(kind, DEBOUNCE | THROTTLE));
-            // Only the record knows whether a rate's permit was spent during the run.
-            let rules_suffice =
-                flags & (LARGE | COLLECTED) == 0 && kinds(rules).all(|it| it != RATE);
-            record.memo = rules_suffice.then(|| rules.into());
+            record.memo = (flags & (LARGE | COLLECTED) == 0).then(|| rules.into());
         }
         let notes = long(rest)?;
         if !notes.is_empty() {

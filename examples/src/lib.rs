@@ -16,6 +16,7 @@ pages! {
     context = "docs/context.md",
     debounce = "docs/debounce.md",
     events = "docs/events.md",
+    groups = "docs/groups.md",
     jobs = "docs/jobs.md",
     keys = "docs/keys.md",
     limits = "docs/limits.md",
@@ -23,5 +24,6 @@ pages! {
     outbox = "docs/outbox.md",
     rate_limits = "docs/rate-limits.md",
     resilience = "docs/resilience.md",
+    schedules = "docs/schedules.md",
     workers = "docs/workers.md",
 }

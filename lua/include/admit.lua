@@ -27,6 +27,9 @@ function merge(job, into, later)
   end
   set_flag(into, TRACKED, has(into.flags, TRACKED) or has(job.flags, TRACKED))
   pass_keys_on(job, into)
+  if job.groups then
+    groups.hand_over(job, into)
+  end
 end
 
 -- Moves a pending job, which is scheduled or held, to a new time.

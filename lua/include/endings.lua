@@ -31,6 +31,7 @@ function cancel(job, passed, result_ttl, result)
   close_slot(job)
   remove(job, passed)
   free_keys(job)
+  report_end(job, 'cancelled')
   if has(job.flags, TRACKED) then
     keep_result(job.id, result or CANCELLED, result_ttl)
   end
@@ -44,6 +45,7 @@ function bury(job)
   dead[#dead + 1] = tick()
   dead[#dead + 1] = job.id
   release_range(job, 1, #job.gates)
+  report_end(job, 'failed')
   if has(job.flags, TRACKED) then
     hint(job.id)
   end

@@ -11,10 +11,10 @@ end
 -- Refuses a newer format, so call it before the first write.
 function meta()
   if not loaded_meta then
-    local fields = call('HMGET', META, 'format', 'times', 'roster', 'full', 'topics', 'epoch')
+    local fields = call('HMGET', META, 'format', 'times', 'roster', 'full', 'topics', 'epoch', 'unplanned')
     check_format(fields[1])
     local m = { roster = tonumber(fields[3]) or 0, full = fields[4], topics = tonumber(fields[5]) or 0 }
-    m.epoch = tonumber(fields[6]) or 0
+    m.epoch, m.unplanned = tonumber(fields[6]) or 0, fields[7]
     m.tick, m.heard, m.resumed, m.forgiven = decode(TIMES, fields[2] or encode(TIMES, 0, 0, 0, 0))
     loaded_meta = m
   end

@@ -9,6 +9,7 @@ EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 
 COLLECTED, SEALED, FLUSHED, SPENT = 256, 512, 1024, 2048
 IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
 CONCURRENCY, RATE, MERGED_KEYS = 9, 10, 11
+TICK_OF, GROUP = 16, 17
 
 function set_flag(job, flag, on)
   if has(job.flags, flag) ~= on then
@@ -21,7 +22,7 @@ local WHOLE = HEAD .. sub(EXTENSION, 2) .. 'c0'
 
 function read_rules(job)
   local rules, at = job.rules, 1
-  job.gates = NO_GATES
+  job.gates, job.groups = NO_GATES, nil
   while at <= #rules do
     local kind, permits, window, key
     kind, permits, window, key, at = decode(RULE, rules, at)
@@ -38,6 +39,11 @@ function read_rules(job)
       }
     elseif kind == PARKED_AS then
       job.parked_as = key
+    elseif kind == TICK_OF then
+      job.schedule = key
+    elseif kind == GROUP then
+      job.groups = job.groups or {}
+      job.groups[#job.groups + 1] = key
     elseif kind == MAX_WAIT then
       job.max_wait = window
     else

@@ -139,8 +139,12 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
     spend(job, order.ran)
     set_flag(job, SPENT, false)
   end
+  if job.schedule and order.ran >= 0 and order.verb ~= 'crashed' then
+    schedules.advance(job, order.ran)
+  end
   if order.verb == 'done' then
-    return remove(job, #job.gates)
+    remove(job, #job.gates)
+    return job.groups and groups.leave(job, 'succeeded')
   elseif contains(cancelled, id) then
     return cancel(job, #job.gates, result_ttl)
   end

@@ -28,17 +28,27 @@ end
 local NEW_JOB = '<c16dddHbHc0I4c0'
 
 -- Reads a NEW_JOB: its id, a delay, a time before which it must not run, its queue's `max_len` or
--- -1, its flags, priority, queue and rules. Its body is the next argument.
-local function read_job(head)
+-- -1, its flags, priority, queue and rules.
+function read_job(head, body)
   local id, delay, earliest, max_len, flags, priority, queue, rules = decode(NEW_JOB, head)
   local time = now()
   local due = time + delay
-  return new_job(id, time, due > earliest and due or earliest, flags, priority, queue, rules, take()), max_len
+  return new_job(id, time, due > earliest and due or earliest, flags, priority, queue, rules, body), max_len
+end
+
+-- Takes a count, and the ids of that many jobs with large bodies. A full Redis may have refused one.
+function bodies_are_staged()
+  for _ = 1, take_number() do
+    if call('EXISTS', body_key(take())) == 0 then
+      return false
+    end
+  end
+  return true
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.
-local function store_job(head, lengths)
-  local job, max_len = read_job(head)
+function store_job(head, body, lengths)
+  local job, max_len = read_job(head, body)
   local instead = job.once and first_with_key(job)
   local first = instead and has(job.flags, TRACKED) and load(instead)
   if first then
@@ -64,10 +74,8 @@ function store_jobs(topics_version)
   if topics ~= '' and topics ~= (topics_version or '0') then
     return nil, nil
   end
-  for _ = 1, take_number() do
-    if call('EXISTS', body_key(take())) == 0 then
-      return nil, redis.error_reply('OOM a large body was refused')
-    end
+  if not bodies_are_staged() then
+    return nil, redis.error_reply('OOM a large body was refused')
   end
 
   local stamp, lengths, refused = encode('<Bd', FORMAT, now()), {}, {}
@@ -76,7 +84,7 @@ function store_jobs(topics_version)
     if head == 'run' then
       store_run(stamp)
     else
-      refused[#refused + 1] = store_job(head, lengths)
+      refused[#refused + 1] = store_job(head, take(), lengths)
     end
   end
   return refused

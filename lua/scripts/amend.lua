@@ -29,11 +29,8 @@ if verb == 'retry' then
   save(job)
   enter(job)
 elseif state == 'running' then
-  -- Whoever ends the lease honours this. Its pack stays whole, so nothing is flushed.
-  local cancelled = call('HGET', CANCELLED_RUNS, place) or ''
-  if not contains(cancelled, job.id) then
-    call('HSET', CANCELLED_RUNS, place, cancelled .. job.id)
-  end
+  -- Its pack stays whole, so nothing is flushed.
+  cancel_running(job, place)
   send_hints('a run cancelled.')
   return with_receipt('1')
 elseif state == 'dead' then
@@ -43,17 +40,7 @@ elseif state == 'dead' then
   call('ZREM', dead_key, job.id)
   cancel(job, 0, result_ttl)
 else
-  local passed = #job.gates
-  if state == 'scheduled' then
-    passed = unschedule(job)
-  elseif state == 'held' then
-    passed = leave_line(job, place)
-  else
-    -- LREM is linear, so the id stays in its list as a counted gap.
-    count((state == 'parked' and 'parked-gaps:' or 'gaps:') .. job.queue, 1)
-  end
-  cancel(job, passed, result_ttl)
-  made_room()
+  cancel_waiting(job, state, place, result_ttl)
 end
 commit()
 return with_receipt('1')

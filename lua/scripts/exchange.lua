@@ -3,7 +3,7 @@
 -- In:  the lane; the TTL of results; the client's lease; a count, then that many arguments for
 --      `settle`; then, to claim, what `read_want` reads.
 -- Out: the summary (more, microseconds to the next upkeep or -1, the roster's version, the
---      topics' epoch, missing records, the time);
+--      topics' epoch, missing records, the time, whether a schedule lacks its tick);
 --      the handles that were lost; the parked names that were not accepted, as
 --      { queue, name }; the leases, as { handle, entries, records }.
 
@@ -48,6 +48,7 @@ end
 
 local wait = next_time and math.max(next_time - now(), 0) or -1
 return {
-  encode('<Bi8I8I8I4I8', claim.more and 1 or 0, wait, roster, meta().epoch, claim.missing, now()),
+  encode('<Bi8I8I8I4I8B', claim.more and 1 or 0, wait, roster, meta().epoch, claim.missing, now(),
+    meta().unplanned and 1 or 0),
   lost, claim.parked, claim.leases,
 }

@@ -30,8 +30,9 @@ const PRELUDE: &str = include_str!("../include/prelude.lua");
 
 /// Each may use the shared names of those before it.
 const INCLUDES: &[&str] = includes! {
-    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "rates" "once" "withdraw" "admit" "store"
-    "endings" "leases" "locate" "pop" "settle" "upkeep" "claim" "cache"
+    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "rates" "once" "withdraw"
+    "members" "admit" "store" "templates" "groups" "schedules"
+    "endings" "leases" "locate" "retract" "pop" "settle" "upkeep" "claim" "cache"
 };
 
 macro_rules! scripts {
@@ -79,6 +80,13 @@ scripts! {
 
     TURN = "turn", WRITES;
     RELAY = "relay", GROWS;
+    SCHEDULE = "schedule", GROWS;
+    UNSCHEDULE = "unschedule", WRITES;
+    PLAN = "plan", WRITES;
+    SCHEDULES = "schedules", READS;
+    FILL_GROUP = "fill_group", GROWS;
+    CANCEL_GROUP = "cancel_group", WRITES;
+    GROUPS = "groups", READS;
 
     LOCK = "lock", WRITES;
     LIMIT = "limit", WRITES;

@@ -2,6 +2,7 @@
 
 mod limit;
 mod list;
+mod schedule;
 mod value;
 mod window;
 
@@ -17,6 +18,7 @@ use syn::{
 use self::list::List;
 pub(crate) use self::{
     limit::Limit,
+    schedule::Schedule,
     value::{MAX_NAME_BYTES, Spanned},
     window::Window,
 };
@@ -67,6 +69,10 @@ impl Macro {
                 "concurrency",
                 "rate",
                 "expires",
+                "cron",
+                "timezone",
+                "every",
+                "missed",
                 "requires",
                 "on_error",
                 "output",
@@ -148,6 +154,7 @@ pub(crate) struct Options {
     pub concurrency: Option<Limit>,
     pub rate: Option<Limit>,
     pub expires: Option<Spanned<Duration>>,
+    pub schedule: Option<Schedule>,
     pub requires: Vec<Path>,
     /// A variant of `OnError`.
     pub on_error: Option<Ident>,
@@ -247,6 +254,9 @@ impl Options {
             "concurrency" => self.concurrency = Some(Limit::parse(option, input)?),
             "rate" => self.rate = Some(Limit::parse(option, input)?),
             "expires" => self.expires = Some(value::positive_duration(option, input)?),
+            "cron" | "timezone" | "every" | "missed" => {
+                self.schedule.get_or_insert_default().set(option, input)?;
+            }
             "requires" => self.requires = value::paths(option, input, "Tenant")?,
             "on_error" => self.on_error = Some(on_error(option, input)?),
             "output" => self.output = Some(value::syntax(option, input, "Receipt")?),

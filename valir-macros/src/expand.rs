@@ -10,6 +10,7 @@ mod event;
 mod handler;
 mod job;
 mod key;
+mod schedule;
 mod settings;
 mod subscriber;
 
@@ -30,10 +31,15 @@ pub(crate) fn expand(form: Form, options: &Options) -> TokenStream {
                 function.payload(name, &options.derives, function.owned(), |it| it.ty.clone());
             let (job, checks) = job::from_function(options, function, &payload);
             let handler = handler::body(options, function, &parse_quote!(#name), checks);
+            let schedule = schedule::expand(options, name, function.returns());
             let function = callee(function);
-            quote!(#function #job #handler)
+            quote!(#function #job #handler #schedule)
         }
-        Form::StructJob(data) => job::from_struct(options, data),
+        Form::StructJob(data) => {
+            let job = job::from_struct(options, data);
+            let schedule = schedule::expand(options, data.name(), None);
+            quote!(#job #schedule)
+        }
         Form::Step(function, job) => {
             let handler = handler::step(options, function, job);
             let function = callee(function);

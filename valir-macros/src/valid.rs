@@ -2,6 +2,7 @@
 //! compiler.
 
 mod options;
+mod schedule;
 mod signature;
 mod window;
 
@@ -31,6 +32,7 @@ pub(crate) fn check<'a>(
         {
             options::struct_job(options, data)?;
             window::on_job(options, &data.members(), "field")?;
+            schedule::on_job(options, &data.members(), "field")?;
             travels(data, "a job")?;
             Ok(Form::StructJob(data))
         }
@@ -68,6 +70,7 @@ fn function_job<'a>(options: &Options, function: &'a Function) -> Result<Form<'a
         return Err(Error::new_spanned(&param.pat, message));
     }
     window::on_job(options, &function.members(), "owned parameter")?;
+    schedule::on_job(options, &function.members(), "owned parameter")?;
     let Some(name) = &function.payload_name else {
         let message = "this name in CamelCase cannot name the job's struct; rename the function";
         return Err(Error::new(function.name().span(), message));

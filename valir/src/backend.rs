@@ -8,6 +8,7 @@ pub(crate) mod background;
 pub(crate) mod cache;
 mod census;
 mod claim;
+pub(crate) mod groups;
 mod hints;
 mod leads;
 mod limiter;
@@ -15,6 +16,7 @@ pub(crate) mod lock;
 pub(crate) mod memory;
 pub(crate) mod outbox;
 pub(crate) mod redis;
+pub(crate) mod schedules;
 mod settle;
 mod topics;
 
@@ -38,7 +40,14 @@ use crate::model::{
 /// The storage of one namespace's queues.
 #[async_trait]
 pub(crate) trait Backend:
-    Census + lock::Locks + limiter::Limiter + outbox::Turns + Send + Sync
+    Census
+    + lock::Locks
+    + limiter::Limiter
+    + outbox::Turns
+    + schedules::Schedules
+    + groups::Groups
+    + Send
+    + Sync
 {
     /// Stores jobs in order. At most [`chunk_len`] of them, so that the store is not held long.
     async fn submit(&self, jobs: Vec<Submission>) -> Result<Vec<Admission>, Error>;

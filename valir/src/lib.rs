@@ -62,6 +62,11 @@ pub use crate::{
     worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
 };
 
+pub use crate::{
+    client::{Group, NewGroup, Schedule},
+    model::{GroupId, GroupProgress, Missed, ScheduleInfo, Timing},
+};
+
 #[cfg(feature = "cache")]
 pub use crate::client::{Cache, CacheBuilder};
 #[cfg(feature = "msgpack")]
@@ -93,6 +98,6 @@ pub mod __private {
             LimitSpec, Location, OnError, Retry, Shared, SubscriptionSpec, Window, WindowKind,
             scope,
         },
-        run::handler::*,
+        run::{Recurring, handler::*},
     };
 }

@@ -8,6 +8,7 @@ mod holding;
 mod job_context;
 mod meter;
 mod middleware;
+mod recurring;
 mod registry;
 mod scope;
 mod subscribers;
@@ -16,6 +17,7 @@ mod wiring;
 pub use job_context::JobContext;
 pub use meter::Report;
 pub use middleware::{Middleware, Next};
+pub use recurring::Recurring;
 pub use scope::Scope;
 
 pub(crate) use attempt::{Ended, attempt, run_in_process};

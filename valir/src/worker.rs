@@ -17,6 +17,7 @@ mod keeper;
 mod ledger;
 mod life;
 mod pace;
+mod planner;
 mod presence;
 mod signals;
 mod slot;

@@ -49,7 +49,7 @@ pub(super) fn time_limit(limit: Option<Spanned<Duration>>) -> TokenStream {
     optional(limit.map(|limit| duration(limit.value)))
 }
 
-fn duration(duration: Duration) -> TokenStream {
+pub(super) fn duration(duration: Duration) -> TokenStream {
     let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
     quote!(::core::time::Duration::new(#seconds, #nanos))
 }

@@ -65,6 +65,7 @@ pub(super) fn alone(options: &Options, window: &Window) -> Result<()> {
             "unique" => "which merges the calls of a key already; remove `unique`",
             "serial" => "under which runs of one key never overlap already; remove `serial`",
             "handles" => "which holds back a whole job and not one step; move it to the job",
+            "cron" | "every" => "which thins out calls and not ticks; remove one",
             "broadcast" => "which has to store a call, and a broadcast is not stored; remove one",
             _ => return None,
         };

@@ -94,6 +94,8 @@ pub(crate) struct Claimed {
     pub next_due: Option<Duration>,
     /// Names that are set aside and were not asked for, each with its queue.
     pub parked: Vec<(Arc<str>, String)>,
+    /// Whether a schedule lacks its next tick. A settlement with no claim says so too.
+    pub unplanned: bool,
     pub roster_version: u64,
     /// See [`Subscribers::epoch`](super::Subscribers::epoch).
     pub topics_epoch: u64,

@@ -18,8 +18,10 @@ impl Topic {
     pub const CANCEL: Self = Self(*b"a run cancelled.");
     /// Nobody sends this one, so it is hinted only when the connection has been down.
     pub const RECONNECTED: Self = Self(*b"connected again.");
+    /// A schedule lacks its next tick.
+    pub const UNPLANNED: Self = Self(*b"a tick is wanted");
 
-    /// This tracked job ended.
+    /// This tracked job, or this group, ended.
     pub fn end_of(id: JobId) -> Self {
         Self(*id.as_bytes())
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{Queue, Valir};
+use super::{Planned, Queue, Valir};
 use crate::{
     backend::{Disposal, Fate, LeaseId, Names, Patience, QueueWant, Settlement, Term, Want},
     model::{Envelope, Error, Output, Record, Verdict},
@@ -44,6 +44,9 @@ impl Claim {
             let exchanged =
                 queue.valir.backend().exchange(&[], Some(&want), Patience::Brief).await?;
             let mut claimed = exchanged.claimed;
+            // There may be no worker to do this. After an error, the next claim tries again.
+            let planned = claimed.unplanned
+                && matches!(queue.valir.plan_ticks().await, Ok(Planned::Some | Planned::All));
             if let Some(mut granted) = claimed.leases.pop()
                 && let Some(record) = granted.records.pop()
             {
@@ -55,7 +58,7 @@ impl Claim {
                     envelope,
                 }));
             }
-            if !claimed.more && claimed.next_due != Some(Duration::ZERO) {
+            if !planned && !claimed.more && claimed.next_due != Some(Duration::ZERO) {
                 return Ok(None);
             }
         }

@@ -141,6 +141,13 @@ macro_rules! request_options {
             self.with(|options| options.due = Some(crate::model::Due::At(time.into())))
         }
 
+        crate::client::draft::job_options!();
+    };
+}
+
+/// Those of them that a schedule has too.
+macro_rules! job_options {
+    () => {
         /// Within a queue, higher runs first. Replaces the job type's priority.
         pub fn priority(self, priority: i8) -> Self {
             self.with(|options| options.priority = Some(priority))
@@ -171,4 +178,4 @@ macro_rules! request_options {
     };
 }
 
-pub(super) use request_options;
+pub(super) use {job_options, request_options};

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Enqueued, JobId};
+use super::{Enqueued, GroupId, JobId};
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -226,6 +226,18 @@ pub enum Error {
     /// The server that ran beside a worker failed.
     #[error("the server failed: {0}")]
     Server(String),
+
+    /// Nothing is kept of this group.
+    #[error("group {0} is unknown: it never existed, or finished longer ago than results are kept")]
+    UnknownGroup(GroupId),
+
+    /// The group takes no more members, since all of its own have ended.
+    #[error("group {0} has finished or is unknown, so nothing was added to it")]
+    GroupFinished(GroupId),
+
+    /// The group takes no more members, since it was cancelled.
+    #[error("group {0} was cancelled, so nothing was added to it")]
+    GroupCancelled(GroupId),
 
     /// The worker stopped before it could do this.
     #[error("the worker has stopped")]

@@ -5,7 +5,9 @@ use std::{fmt::Write as _, time::Duration};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Codecs, Error, Limit, LimitSpec, Line, Part, Subscription, Window, contexts, limits};
+use super::{
+    Codecs, Error, GroupId, Limit, LimitSpec, Line, Part, Subscription, Window, contexts, limits,
+};
 
 /// Text that names one window, slot or gate in a namespace.
 pub(crate) type Key = String;
@@ -21,6 +23,10 @@ pub(crate) struct Rules {
     pub window: Option<Window>,
     /// In the order in which they are passed. Every job uses one order, so none deadlocks.
     pub gates: Vec<Gate>,
+    /// The schedule that it is a tick of.
+    pub schedule: Option<String>,
+    /// The group that it is a member or a callback of.
+    pub group: Option<GroupId>,
 }
 
 /// Some permits and a line. A job joins when it is due, and is ready once it has a permit.

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Body, Codecs, Error, JobId, Part, Timestamp, body, limits};
+use super::{Body, Codecs, Error, GroupId, JobId, Part, Timestamp, body, limits};
 
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
@@ -31,7 +31,17 @@ pub(crate) struct Record {
     pub notes: Option<Box<Notes>>,
     /// The calls that `collect` gathered before the one in `body`.
     pub earlier: Option<Box<Calls>>,
+    pub ties: Option<Box<Ties>>,
     pub body: Body,
+}
+
+/// What a worker needs to know of a job's group or schedule.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Ties {
+    /// The latest that it joined, or the one whose callback it is.
+    pub group: Option<GroupId>,
+    /// For a tick that is skipped when it is late: how long after its time it may start.
+    pub grace: Option<Duration>,
 }
 
 /// Oldest first.
@@ -54,12 +64,16 @@ impl Record {
             due: Timestamp::default(),
             notes: None,
             earlier: None,
+            ties: None,
             body: Body::default(),
         }
     }
 
-    /// Whether it has waited longer than `expires` to start. One whose worker crashed may have.
-    pub fn has_expired(&self, expires: Duration, now: Timestamp) -> bool {
+    /// Whether it has waited longer than `expires`, or its grace, to start. One whose
+    /// worker crashed may have.
+    pub fn has_expired(&self, expires: Option<Duration>, now: Timestamp) -> bool {
+        let grace = self.ties.as_ref().and_then(|ties| ties.grace);
+        let Some(expires) = expires.into_iter().chain(grace).min() else { return false };
         let is_untouched = self.attempts == 0 && self.notes.is_none() && self.crashes.total == 0;
         // A later call that merged into it has its full time.
         is_untouched && now.since(self.due.max(self.enqueued_at)) > expires

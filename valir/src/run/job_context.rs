@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Holding, Host, Scope};
 use crate::{
     backend::Checkpoint,
+    client::Group,
     model::{
         Body, Codecs, Contexts, Envelope, Error, EventEnvelope, JobError, JobId, Notes, Output,
         Part, Record, Retry, Shared, limits,
@@ -200,6 +201,11 @@ impl JobContext {
     pub fn progress<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
         let saved = self.notes().progress;
         saved.map(|saved| saved.decode(self.codecs(), Part::Progress(self.name()))).transpose()
+    }
+
+    /// The group that the job is a member of, or a callback of. A member can add more.
+    pub fn group(&self) -> Option<Group> {
+        Some(self.host().valir.group_by_id(self.0.record.ties.as_ref()?.group?))
     }
 
     /// The state, contexts and scoped services of this run, for middleware and raw handlers.

@@ -65,9 +65,7 @@ impl Admission {
             let seat = Seat { token: holding.token(), place };
             match plan {
                 None => fates.push((seat, unknown(&record, host))),
-                Some(plan)
-                    if plan.expires().is_some_and(|it| record.has_expired(it, claimed_at)) =>
-                {
+                Some(plan) if record.has_expired(plan.expires(), claimed_at) => {
                     fates.push((seat, expire(&record, host)));
                 }
                 Some(plan) if record.untyped && plan.is_keyed() => {

@@ -21,6 +21,7 @@ use super::{
     errand::{Errand, Until},
     keeper::Keeper,
     life::Life,
+    planner::Planner,
     presence::Presence,
     signals::Signals,
     slot::Floor,
@@ -32,7 +33,7 @@ use crate::{
     model::{Envelope, Error, Location, Shared, unique_number},
     outbox::{self, Outbox},
     run::{
-        Host, JobContext, Layer, Meter, Middleware, RawHandler, Registry, State, Wiring,
+        Host, JobContext, Layer, Meter, Middleware, RawHandler, Recurring, Registry, State, Wiring,
         handler::{Returned, Type},
         layers,
     },
@@ -210,11 +211,16 @@ impl WorkerBuilder {
     pub(super) async fn launch(self, errand: Option<Until>) -> Result<Worker, Error> {
         let mut problems = Vec::new();
         let wiring = Wiring::new(&self.valir, self.states, &mut problems);
-        let registry =
-            Arc::new(Registry::discover(&wiring, self.raw, self.queues.as_ref(), &mut problems));
+        let mut registry =
+            Registry::discover(&wiring, self.raw, self.queues.as_ref(), &mut problems);
+        let mut schedules = Vec::new();
         if errand.is_none() {
             problems.extend(registry.faults.iter().cloned());
+            schedules = Recurring::discover(&self.valir, &registry, &mut problems);
         }
+        let planner = Planner::new(self.valir.clone(), schedules);
+        registry.steps.extend(planner.steps());
+        let registry = Arc::new(registry);
         check_settings(&registry.queues, self.limits, &self.queue_limits, &mut problems);
         let mut seen = BTreeSet::new();
         problems.retain(|problem| seen.insert(problem.clone()));
@@ -244,6 +250,7 @@ impl WorkerBuilder {
             host: host.clone(),
             keeper,
             presence: presence.clone(),
+            planner: planner.clone(),
             subscriptions: subscriptions.clone(),
         });
         let closures = Closures::new(host.clone(), self.limits.concurrency);
@@ -256,6 +263,9 @@ impl WorkerBuilder {
             subscriptions.add(linked.topic, linked.subscription.clone()).await?;
         }
         let admission = Admission::new(registry.clone(), presence.declare().await?);
+        if errand.is_none() {
+            planner.start(&host, &admission.roster).await;
+        }
         let mut dispatcher = Dispatcher::new(floor.clone(), courier.clone(), admission);
         for queue in &registry.queues {
             dispatcher.serve(

@@ -7,7 +7,10 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{keeper::Keeper, ledger::Posting, presence::Presence, subscriptions::Subscriptions};
+use super::{
+    keeper::Keeper, ledger::Posting, planner::Planner, presence::Presence,
+    subscriptions::Subscriptions,
+};
 use crate::{
     backend::{Backend, Checkpoint, Claimed, Patience, Roster, Term, Want},
     model::{Error, JobId, Record},
@@ -21,6 +24,7 @@ pub(super) struct Courier {
     pub host: Arc<Host>,
     pub keeper: Arc<Keeper>,
     pub presence: Arc<Presence>,
+    pub planner: Arc<Planner>,
     pub subscriptions: Arc<Subscriptions>,
 }
 
@@ -60,7 +64,10 @@ impl Courier {
         }
         match order {
             Some(order) => self.receive(exchanged.claimed, &order, sent).await.map(Some),
-            None => Ok(None),
+            None => {
+                self.planner.hear(&exchanged.claimed);
+                Ok(None)
+            }
         }
     }
 
@@ -120,8 +127,11 @@ impl Courier {
         }
         let mut roster = None;
         if claimed.roster_version != order.roster_version {
-            roster = Some(self.insist(|| self.presence.declare()).await?);
+            let declared = self.insist(|| self.presence.declare()).await?;
+            self.planner.learn(&declared);
+            roster = Some(declared);
         }
+        self.planner.hear(&claimed);
         Ok(Delivery { claimed, leases, roster })
     }
 

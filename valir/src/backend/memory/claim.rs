@@ -35,6 +35,7 @@ impl Store {
                 claimed.leases.push(Lease { id, records });
             }
         }
+        claimed.unplanned = !self.timetable.unplanned.is_empty();
         claimed.next_due = self.next_upkeep(want).map(|time| time.since(self.now));
         claimed
     }

@@ -62,6 +62,7 @@ impl Store {
     }
 
     fn merge(&mut self, job: Job, into: &mut Job, later: Later) {
+        self.hand_over(&job, into);
         // A raw call that brings its own window cannot know that its type collects.
         let collects = [&job, &*into].iter().any(|job| {
             job.window().is_some_and(|window| window.collect) || job.record.earlier.is_some()

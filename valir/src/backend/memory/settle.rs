@@ -31,9 +31,10 @@ impl Store {
                 let Some(mut job) = self.leave(&mut lease, token, parting.id) else { continue };
                 if let Some(ran) = parting.ran() {
                     self.note_run(&mut job, ran);
+                    self.advance(&job, ran);
                 }
                 match parting.disposal {
-                    Disposal::Done { .. } => self.remove(&mut job),
+                    Disposal::Done { .. } => self.succeed(job),
                     _ if lease.cancelled.contains(&parting.id) => self.cancel(job),
                     _ => returning.extend(self.dispose(job, &parting.disposal)),
                 }
@@ -112,7 +113,7 @@ impl Store {
             keys.parked_as = None;
         }
         match disposal {
-            Disposal::Done { .. } => self.remove(&mut job),
+            Disposal::Done { .. } => self.succeed(job),
             Disposal::Retry { delay, .. } => {
                 job.record.due = self.now + *delay;
                 // Its permit must not admit the newer call before the two have merged.

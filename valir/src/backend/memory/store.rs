@@ -10,20 +10,22 @@ use foldhash::{HashMap, HashSet};
 use super::{
     expiring::Expiring,
     gates::{GateState, Turn},
+    groups::Roll,
     queue::{LineKind, Queue},
+    schedules::Timetable,
 };
 use crate::{
     backend::{Ending, Topic},
     model::{
-        Admission, Due, Gate, JobId, Key, Record, Rules, Submission, Subscription, Timestamp,
-        Window,
+        Admission, Due, Gate, GroupId, JobId, Key, Record, Rules, Submission, Subscription,
+        Timestamp, Window,
     },
 };
 
 pub(super) struct Store {
     pub now: Timestamp,
     tick: u64,
-    keep_results: Duration,
+    pub keep_results: Duration,
     /// A tree, since ids mostly come and go in order, which keeps it in the cache.
     pub jobs: BTreeMap<JobId, Job>,
     pub queues: Vec<Queue>,
@@ -40,6 +42,8 @@ pub(super) struct Store {
     pub windows: Expiring<Key, Timestamp>,
     pub topics: HashMap<String, Vec<Subscription>>,
     pub topics_version: u64,
+    pub timetable: Timetable,
+    pub groups: Roll,
     pub results: Expiring<JobId, Ending>,
     /// Jobs whose end someone waits for. An untracked one leaves no result that would tell them.
     pub awaited: HashSet<JobId>,
@@ -75,6 +79,8 @@ pub(super) struct JobKeys {
     pub flushed: bool,
     /// The name that it was set aside under. If it only goes back, it goes back to that line.
     pub parked_as: Option<String>,
+    pub schedule: Option<String>,
+    pub groups: Vec<GroupId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,6 +122,8 @@ impl Store {
             windows: Expiring::new(),
             topics: HashMap::default(),
             topics_version: 0,
+            timetable: Timetable::default(),
+            groups: Roll::new(),
             results: Expiring::new(),
             awaited: HashSet::default(),
             wake: false,
@@ -129,6 +137,7 @@ impl Store {
         self.idempotency.expire(now);
         self.windows.expire(now);
         self.results.expire(now);
+        self.groups.finished.expire(now);
     }
 
     /// A number greater than every earlier one.
@@ -154,35 +163,32 @@ impl Store {
     }
 
     pub fn submit_as(&mut self, id: JobId, submission: Submission) -> Admission {
-        let Submission {
-            queue,
-            priority,
-            due,
-            tracked,
-            untyped,
-            max_len,
-            topics_version,
-            rules,
-            body,
-        } = submission;
+        let Submission { tracked, max_len, topics_version, .. } = submission;
         if topics_version.is_some_and(|version| version != self.topics_version) {
             return Admission::Outdated;
         }
-        let queue = self.open_queue(&queue);
-        let once = rules.as_ref().and_then(|rules| rules.idempotency.clone());
+        let once = submission.rules.as_ref().and_then(|rules| rules.idempotency.clone());
+        let job = self.new_job(id, submission);
         if let Some(&mut first) = once.as_ref().and_then(|(key, _)| self.idempotency.get(key)) {
             if let Some(first) = self.jobs.get_mut(&first) {
                 first.record.tracked |= tracked;
             }
             return Admission::Duplicate(first);
         }
-        let merges =
-            rules.as_ref().and_then(|rules| self.slots.get(rules.slot.as_ref()?)).is_some();
-        if !merges && max_len.is_some_and(|max_len| self.queues[queue].waiting() >= max_len) {
+        let merges = job.slot().is_some_and(|slot| self.slots.contains_key(slot));
+        if !merges && max_len.is_some_and(|max_len| self.queues[job.queue].waiting() >= max_len) {
             self.full = true;
             return Admission::Full;
         }
+        if let Some((key, window)) = once {
+            self.idempotency.insert(key, id, self.now + window);
+        }
+        self.admit(job).map_or(Admission::Stored(id), Admission::Duplicate)
+    }
 
+    /// A job that is nowhere yet.
+    pub fn new_job(&mut self, id: JobId, submission: Submission) -> Job {
+        let Submission { queue, priority, due, tracked, untyped, rules, body, .. } = submission;
         let due = match due {
             Due::Now => self.now,
             Due::After(delay) => self.now + delay,
@@ -198,14 +204,12 @@ impl Store {
             body,
             ..Record::blank(id)
         };
-        let mut job = Job { record, queue, place: Place::Ready, keys: None };
+        let mut job =
+            Job { record, queue: self.open_queue(&queue), place: Place::Ready, keys: None };
         if let Some(rules) = rules {
             job.adopt(*rules);
         }
-        if let Some((key, window)) = once {
-            self.idempotency.insert(key, id, self.now + window);
-        }
-        self.admit(job).map_or(Admission::Stored(id), Admission::Duplicate)
+        job
     }
 
     /// Starts a job's wait: for its time, and then for its gates.
@@ -238,6 +242,11 @@ impl Store {
         self.release_gates(job, 0);
     }
 
+    pub fn succeed(&mut self, mut job: Job) {
+        self.remove(&mut job);
+        self.report_end(&job, |group| &mut group.succeeded);
+    }
+
     pub fn tell_waiters(&mut self, id: JobId) {
         if !self.awaited.is_empty() && self.awaited.remove(&id) {
             self.hints.push(Topic::end_of(id));
@@ -259,6 +268,7 @@ impl Store {
         if job.record.tracked {
             self.keep_result(job.record.id, ending);
         }
+        self.report_end(&job, |group| &mut group.cancelled);
     }
 
     pub fn bury(&mut self, mut job: Job) {
@@ -269,6 +279,7 @@ impl Store {
         if job.record.tracked {
             self.hints.push(Topic::end_of(job.record.id));
         }
+        self.report_end(&job, |group| &mut group.failed);
         self.put(job, Place::Dead(number));
     }
 
@@ -306,7 +317,12 @@ impl Job {
         keys.idempotency.extend(rules.idempotency.map(|(key, _)| key));
         (keys.slot, keys.window) = (keys.slot.take().or(rules.slot), keys.window.or(rules.window));
         keys.gates.extend(rules.gates);
-        (self.record.simple, self.record.windowed) = (keys.gates.is_empty(), keys.window.is_some());
+        keys.schedule = rules.schedule;
+        self.record.simple = keys.gates.is_empty() && keys.groups.is_empty();
+        self.record.windowed = keys.window.is_some();
+        if let Some(group) = rules.group {
+            self.join(group);
+        }
     }
 
     pub fn next_gate(&self) -> Option<&Gate> {

@@ -1,13 +1,11 @@
 //! Turns submissions into one call of the enqueue script, packing the plain ones.
 
-use std::collections::HashMap;
-
 use redis::Value;
 
 use super::{
     Client,
     format::{self, LARGEST_PACK, PACK, PACK_BYTES},
-    library,
+    library::{self, Script},
     link::Deadline,
     overtaken::Overtaken,
     request::{Request, bytes},
@@ -66,33 +64,51 @@ impl Client {
         version: Option<u64>,
         deadline: Deadline,
     ) -> Result<Option<Vec<Admission>>, Error> {
-        let mut ids = vec![UNNAMED; jobs.len()];
-        let mut request = self.script(&library::ENQUEUE);
-        let lane = self.lanes.take(&mut request);
-        request.arg(version.map(|version| version.to_string()).unwrap_or_default());
-        self.write_jobs(&mut request, jobs, &mut ids);
-        request.confirm =
-            self.server.durability.is_wanted().then(|| self.lanes.touch(&self.prefix, &lane));
-        let reply = self.send_alone(&request, deadline).await;
-        if let Ok(Value::Nil) | Err(Error::OutOfMemory | Error::NewerFormat { .. }) = reply {
-            self.unstage(jobs, &ids).await;
-        }
-        let reply = reply?;
-        self.lanes.give_back(lane);
+        let write = |request: &mut Request| {
+            request.arg(version.map(|version| version.to_string()).unwrap_or_default());
+        };
+        let is_stored = |reply: &Value| *reply != Value::Nil;
+        let (reply, ids) =
+            self.send_jobs(&library::ENQUEUE, write, jobs, is_stored, deadline).await?;
         if reply == Value::Nil {
             return Ok(None);
         }
-        let refused = bytes(reply)?;
-
-        let mut refused = format::read_entries(&refused);
-        let instead: HashMap<_, _> =
-            std::iter::from_fn(|| refused.next().zip(refused.next())).collect();
+        let instead = format::read_pairs(&bytes(reply)?);
         let admission = |id| match instead.get(&id) {
             None => Admission::Stored(id),
             Some(&FULL) => Admission::Full,
             Some(&first) => Admission::Duplicate(first),
         };
         Ok(Some(ids.into_iter().map(admission).collect()))
+    }
+
+    /// Calls a script that takes its own arguments and then jobs. Returns its reply, and their ids.
+    pub(super) async fn send_jobs(
+        &self,
+        script: &'static Script,
+        arguments: impl FnOnce(&mut Request),
+        jobs: &[Submission],
+        is_stored: fn(&Value) -> bool,
+        deadline: Deadline,
+    ) -> Result<(Value, Vec<JobId>), Error> {
+        let mut ids = vec![UNNAMED; jobs.len()];
+        let mut request = self.script(script);
+        let lane = self.lanes.take(&mut request);
+        arguments(&mut request);
+        self.write_jobs(&mut request, jobs, &mut ids);
+        request.confirm =
+            self.server.durability.is_wanted().then(|| self.lanes.touch(&self.prefix, &lane));
+        let reply = self.send_alone(&request, deadline).await;
+        let is_refused = match &reply {
+            Ok(reply) => !is_stored(reply),
+            Err(error) => matches!(error, Error::OutOfMemory | Error::NewerFormat { .. }),
+        };
+        if is_refused {
+            self.unstage(jobs, &ids).await;
+        }
+        let reply = reply?;
+        self.lanes.give_back(lane);
+        Ok((reply, ids))
     }
 
     /// Left to expire, the bodies of refused jobs would keep Redis full.

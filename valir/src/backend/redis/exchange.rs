@@ -212,10 +212,19 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
     let topics_epoch = summary.try_get_u64_le().ok()?;
     let missing = summary.try_get_u32_le().ok()?;
     let at = Timestamp(summary.try_get_u64_le().ok()?);
+    let unplanned = summary.try_get_u8().ok()? == 1;
     if missing > 0 {
         tracing::error!(missing, "skipped jobs whose records something else deleted from Redis");
     }
-    Some(Claimed { at, more, next_due, roster_version, topics_epoch, ..Claimed::default() })
+    Some(Claimed {
+        at,
+        more,
+        next_due,
+        unplanned,
+        roster_version,
+        topics_epoch,
+        ..Claimed::default()
+    })
 }
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {

@@ -1,6 +1,6 @@
 //! The stored format. `lua/include/records.lua` is the other half.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes};
 use serde::{Serialize, de::DeserializeOwned};
@@ -8,8 +8,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     backend::{Disposal, LeaseId, Parting},
     model::{
-        Block, Body, Crashes, Due, Error, Hold, JobId, Record, Rules, Submission, Timestamp,
-        WindowKind, micros,
+        Block, Body, Crashes, Due, Error, GroupId, Hold, JobId, Record, Rules, Submission, Ties,
+        Timestamp, WindowKind, micros,
     },
 };
 
@@ -37,6 +37,8 @@ const THROTTLE: u8 = 6;
 const MAX_WAIT: u8 = 7;
 const CONCURRENCY: u8 = 9;
 const RATE: u8 = 10;
+const TICK_OF: u8 = 16;
+const GROUP: u8 = 17;
 
 pub(super) fn newer(found: u32) -> Error {
     Error::NewerFormat { found, known: VERSION.into() }
@@ -91,12 +93,20 @@ pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission) {
 #[expect(clippy::cast_precision_loss, reason = "`micros` stays below 2^53")]
 pub(super) fn write_rules(rules: &Rules) -> Vec<u8> {
     let mut out = Vec::with_capacity(128);
-    let mut put = |kind, permits, window: u64, key: &str| {
+    let mut put_bytes = |kind, permits, window: u64, key: &[u8]| {
         out.put_u8(kind);
         out.put_u32_le(permits);
         out.put_f64_le(window as f64);
-        put_short(&mut out, key.as_bytes());
+        put_short(&mut out, key);
     };
+    if let Some(group) = rules.group {
+        put_bytes(GROUP, 0, 0, group.0.as_bytes());
+    }
+    let mut put =
+        |kind, permits, window, key: &str| put_bytes(kind, permits, window, key.as_bytes());
+    if let Some(schedule) = &rules.schedule {
+        put(TICK_OF, 0, 0, schedule);
+    }
     if let Some((key, window)) = &rules.idempotency {
         put(IDEMPOTENCY, 0, micros(*window), key);
     }
@@ -168,6 +178,7 @@ impl Records {
                     notes: None,
                     earlier: None,
                     memo: None,
+                    ties: None,
                     ..head
                 });
             }
@@ -217,6 +228,7 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
         if kinds(rules).any(|kind| kind != IDEMPOTENCY) {
             record.simple = false;
             record.windowed = kinds(rules).any(|kind| matches!(kind, DEBOUNCE | THROTTLE));
+            record.ties = read_ties(rules);
             record.memo = (flags & (LARGE | COLLECTED) == 0).then(|| rules.into());
         }
         let notes = long(rest)?;
@@ -227,11 +239,28 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
     Some((record, flags, queue))
 }
 
-fn kinds(mut rules: &[u8]) -> impl Iterator<Item = u8> {
+/// Each rule's kind, duration and key.
+fn each_rule(mut rules: &[u8]) -> impl Iterator<Item = (u8, Duration, &[u8])> {
     std::iter::from_fn(move || {
-        let kind = rules.split_off(..1 + 4 + 8)?[0];
-        short(&mut rules).map(|_key| kind)
+        let kind = rules.split_off(..1 + 4)?[0];
+        Some((kind, Duration::from_micros(timestamp(&mut rules)?.0), short(&mut rules)?))
     })
+}
+
+fn kinds(rules: &[u8]) -> impl Iterator<Item = u8> {
+    each_rule(rules).map(|(kind, ..)| kind)
+}
+
+fn read_ties(rules: &[u8]) -> Option<Box<Ties>> {
+    let mut ties: Option<Box<Ties>> = None;
+    for (kind, duration, key) in each_rule(rules) {
+        if kind == GROUP {
+            ties.get_or_insert_default().group = read_entries(key).next().map(GroupId);
+        } else if kind == TICK_OF && !duration.is_zero() {
+            ties.get_or_insert_default().grace = Some(duration);
+        }
+    }
+    ties
 }
 
 fn damaged(id: JobId, stored: &[u8]) -> Record {
@@ -243,11 +272,11 @@ fn damaged(id: JobId, stored: &[u8]) -> Record {
     clippy::cast_sign_loss,
     reason = "Lua wrote a whole number"
 )]
-fn timestamp(rest: &mut &[u8]) -> Option<Timestamp> {
+pub(super) fn timestamp(rest: &mut &[u8]) -> Option<Timestamp> {
     Some(Timestamp(rest.try_get_f64_le().ok()? as u64))
 }
 
-fn short<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub(super) fn short<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = rest.try_get_u16_le().ok()?;
     rest.split_off(..length.into())
 }
@@ -311,6 +340,17 @@ pub(super) fn write_entries(mut ids: &[JobId]) -> Vec<u8> {
 
 pub(super) fn read_entries(entries: &[u8]) -> impl ExactSizeIterator<Item = JobId> {
     entries.as_chunks().0.iter().copied().map(JobId::from_bytes)
+}
+
+/// Ids, each followed by the one that it maps to.
+pub(super) fn read_pairs(entries: &[u8]) -> HashMap<JobId, JobId> {
+    let mut ids = read_entries(entries);
+    std::iter::from_fn(|| ids.next().zip(ids.next())).collect()
+}
+
+/// The bound of a `BYLEX` range that starts after this member, or at the first.
+pub(super) fn after(member: Option<&[u8]>) -> Vec<u8> {
+    member.map_or_else(|| b"-".into(), |member| [b"(", member].concat())
 }
 
 /// Collected bodies, each after its length.

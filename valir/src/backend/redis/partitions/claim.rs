@@ -92,6 +92,7 @@ impl Redis {
             (Some(want), None) => Exchanged { lost: Vec::new(), claimed: self.no_claim(want) },
             (None, _) => Exchanged::default(),
         };
+        exchanged.claimed.unplanned |= settled.iter().any(|it| it.claimed.unplanned);
         exchanged.lost.extend(settled.into_iter().flat_map(|it| it.lost));
         Ok(exchanged)
     }

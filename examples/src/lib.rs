@@ -17,6 +17,7 @@ pages! {
     debounce = "docs/debounce.md",
     events = "docs/events.md",
     groups = "docs/groups.md",
+    inspection = "docs/inspection.md",
     jobs = "docs/jobs.md",
     keys = "docs/keys.md",
     limits = "docs/limits.md",

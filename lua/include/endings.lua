@@ -37,13 +37,11 @@ function cancel(job, passed, result_ttl, result)
   end
 end
 
-function bury(job)
+function bury(job, cause)
   set_flag(job, HOLDING, false)
   set_flag(job, PARKED, false)
   save(job)
-  local dead = batch('ZADD', prefix .. 'dead:' .. job.queue)
-  dead[#dead + 1] = tick()
-  dead[#dead + 1] = job.id
+  file_letter(job, cause)
   release_range(job, 1, #job.gates)
   report_end(job, 'failed')
   if has(job.flags, TRACKED) then

@@ -44,6 +44,16 @@ local function set_permits(gate, holder, used, size)
   set(PERMITS, gate.key, used > 0 and (gate.is_limit and encode(LIMIT, holder, used, size) or holder))
 end
 
+-- The job that passed last, or false, and how many the gate admits.
+function holder_and_size(gate)
+  local stored = get(PERMITS, gate.key)
+  if stored and gate.is_limit then
+    local holder, _, size = decode(LIMIT, stored)
+    return holder, size
+  end
+  return stored, gate.permits
+end
+
 local function take_permit(gate, id)
   local stored = get_or_set(PERMITS, gate.key, gate.is_limit and encode(LIMIT, id, 1, gate.permits) or id)
   if not (stored and gate.is_limit) then

@@ -20,8 +20,25 @@ local function search_leases(job)
   end
 end
 
+-- The same search for a script that makes many: it reads each queue's leases once.
+function lease_index()
+  local running = {}
+  return function(job)
+    if not running[job.queue] then
+      local handles, leases = {}, call('HGETALL', leases_key(job.queue))
+      for index = 1, #leases, 2 do
+        for _, entry in ipairs(entries_in(leases[index + 1])) do
+          handles[entry] = leases[index]
+        end
+      end
+      running[job.queue] = handles
+    end
+    return running[job.queue][job.id] or running[job.queue][pack_of(job.id)]
+  end
+end
+
 -- Returns its state, then for a held job its gate's number, and for a running one its lease.
--- A script that locates many jobs can bring a quicker `lease_of`.
+-- A script that locates many jobs can bring a `lease_index`.
 function locate(job, lease_of)
   if call('ZSCORE', prefix .. 'dead:' .. job.queue, job.id) then
     return 'dead'

@@ -63,7 +63,7 @@ end
 
 function disposals.bury(job, order)
   take_outcome(job, order)
-  bury(job)
+  bury(job, order.value)
 end
 
 function disposals.back(job, order)
@@ -159,7 +159,7 @@ end
 local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }, '<BddI4I4c0I4c0'
 
 -- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
--- a retry, the attempts used, the notes, and a name to park it under or rules.
+-- a retry, the attempts used, the notes, and a name to park it under, rules, or a cause of death.
 local function follow(handle, ids, orders, is_held, result_ttl)
   local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
   local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''

@@ -59,6 +59,13 @@ function hint(topic)
   hints[#hints + 1] = topic
 end
 
+-- `queues:held` names the queues that have a `held:<queue>`.
+local function index_held(key, has_grown)
+  if sub(key, #prefix + 1, #prefix + 5) == 'held:' and (has_grown or call('EXISTS', key) == 0) then
+    call(has_grown and 'SADD' or 'SREM', prefix .. 'queues:held', sub(key, #prefix + 6))
+  end
+end
+
 function flush()
   for key, found in pairs(hashes) do
     local sets, deletes = {}, {}
@@ -73,6 +80,9 @@ function flush()
     end
     call_with('HSET', key, sets)
     call_with('HDEL', key, deletes)
+    if key ~= RECORDS and (sets[1] or deletes[1]) then
+      index_held(key, sets[1])
+    end
     hashes[key] = nil
   end
   for name, found in pairs(appends) do

@@ -1,7 +1,7 @@
--- Cancels, deletes or retries one job.
+-- Cancels, deletes or retries jobs, in order.
 --
--- In:  the lane; the TTL of results; "cancel", "delete" or "retry"; the id.
--- Out: "1", or "0" if the job is not in a state that the verb applies to.
+-- In:  the lane; the TTL of results; "cancel", "delete" or "retry"; the ids, as one string.
+-- Out: how many were in a state that the verb applies to.
 
 meta()
 local receipt = earlier_reply()
@@ -9,38 +9,77 @@ if receipt then
   return receipt
 end
 
-local result_ttl, verb, job = take(), take(), find(take())
-if not job then
-  return with_receipt('0')
-end
-local state, place = locate(job)
-local dead_key = prefix .. 'dead:' .. job.queue
+local result_ttl, verb, ids = take(), take(), entries_in(take())
+local applied, lease_of, gapped = 0, ids[2] and lease_index(), {}
 
-if verb == 'retry' then
+local function retry(job, state)
   if state == 'dead' then
-    call('ZREM', dead_key, job.id)
+    unfile_letter(job)
     job.attempts, job.suspicion = 0, 0
   elseif state == 'scheduled' then
     unschedule(job)
   else
-    return with_receipt('0')
+    return false
   end
   job.due = now()
   save(job)
   enter(job)
-elseif state == 'running' then
-  -- Its pack stays whole, so nothing is flushed.
-  cancel_running(job, place)
-  send_hints('a run cancelled.')
-  return with_receipt('1')
-elseif state == 'dead' then
-  if verb ~= 'delete' then
-    return with_receipt('0')
+  return true
+end
+
+local function take_away(job, state, place)
+  if state == 'running' then
+    cancel_running(job, place)
+    hint('a run cancelled.')
+  elseif state == 'dead' then
+    if verb ~= 'delete' then
+      return false
+    end
+    unfile_letter(job)
+    cancel(job, 0, result_ttl)
+  else
+    cancel_waiting(job, state, place, result_ttl)
+    gapped[job.queue] = gapped[job.queue] or state == 'ready' or state == 'parked' or nil
   end
-  call('ZREM', dead_key, job.id)
-  cancel(job, 0, result_ttl)
-else
-  cancel_waiting(job, state, place, result_ttl)
+  return true
+end
+
+-- No worker may ever come to clear away lines that hold nothing but gaps.
+local function drop_gaps(queue)
+  local ready, parked = count_ready(queue)
+  if parked > 0 then
+    return
+  end
+  local lines_key = prefix .. 'lines:' .. queue
+  for _, line in ipairs(call('ZRANGE', lines_key, '0', '-1')) do
+    if ready == 0 or not tonumber(line) then
+      call('UNLINK', ready_key(queue, line))
+      call('ZREM', lines_key, line)
+    end
+  end
+  call('HDEL', prefix .. 'counts', 'parked-gaps:' .. queue)
+  if ready == 0 then
+    call('HDEL', prefix .. 'counts', 'gaps:' .. queue, 'packed:' .. queue)
+    call('SREM', prefix .. 'active', queue)
+  end
+end
+
+for _, id in ipairs(ids) do
+  local job, applies = find(id), false
+  local state, place
+  if job then
+    state, place = locate(job, lease_of)
+    applies = (verb == 'retry' and retry or take_away)(job, state, place)
+  end
+  if not applies or state == 'running' then
+    -- Its pack stays whole.
+    hashes[RECORDS] = nil
+  end
+  applied = applied + (applies and 1 or 0)
+  flush()
+end
+for queue in pairs(gapped) do
+  drop_gaps(queue)
 end
 commit()
-return with_receipt('1')
+return with_receipt(numeral[applied])

@@ -18,22 +18,7 @@ end
 group.stopped = 1
 groups.save(group)
 
--- Each queue's leases are read once. Members are never in packs.
-local running = {}
-local function lease_of(job)
-  if not running[job.queue] then
-    local handles, leases = {}, call('HGETALL', leases_key(job.queue))
-    for index = 1, #leases, 2 do
-      for _, entry in ipairs(entries_in(leases[index + 1])) do
-        handles[entry] = leases[index]
-      end
-    end
-    running[job.queue] = handles
-  end
-  return running[job.queue][job.id]
-end
-
-local any_running = false
+local any_running, lease_of = false, lease_index()
 local scanned = call('SSCAN', groups.members_key(group.id), cursor, 'COUNT', STEP)
 for _, id in ipairs(scanned[2]) do
   local job = load(id)

@@ -32,7 +32,7 @@ const PRELUDE: &str = include_str!("../include/prelude.lua");
 const INCLUDES: &[&str] = includes! {
     "lane" "writes" "meta" "records" "waiting" "windows" "gates" "rates" "once" "withdraw"
     "members" "admit" "store" "templates" "groups" "schedules"
-    "endings" "leases" "locate" "retract" "pop" "settle" "upkeep" "claim" "cache"
+    "causes" "endings" "leases" "locate" "retract" "pop" "settle" "upkeep" "claim" "cache"
 };
 
 macro_rules! scripts {
@@ -87,6 +87,12 @@ scripts! {
     FILL_GROUP = "fill_group", GROWS;
     CANCEL_GROUP = "cancel_group", WRITES;
     GROUPS = "groups", READS;
+    SCAN = "scan", READS;
+    QUEUES = "queues", READS;
+    WHEREABOUTS = "whereabouts", READS;
+    HISTORY = "history", READS;
+    RECORD_HISTORY = "record_history", WRITES;
+    SERVER_INFO = "server_info", READS;
 
     LOCK = "lock", WRITES;
     LIMIT = "limit", WRITES;

@@ -10,6 +10,7 @@ mod census;
 mod claim;
 pub(crate) mod groups;
 mod hints;
+pub(crate) mod inspect;
 mod leads;
 mod limiter;
 pub(crate) mod lock;
@@ -46,6 +47,7 @@ pub(crate) trait Backend:
     + outbox::Turns
     + schedules::Schedules
     + groups::Groups
+    + inspect::Partitioned
     + Send
     + Sync
 {
@@ -78,7 +80,9 @@ pub(crate) trait Backend:
     -> Result<bool, Error>;
 
     /// False if the job is not in a state that the amendment applies to.
-    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error>;
+    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error> {
+        Ok(self.partition(id.partition()).amend_all(&[id], amendment).await? == 1)
+    }
 
     async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error>;
 

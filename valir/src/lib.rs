@@ -30,6 +30,7 @@ pub mod testing;
 mod web;
 
 mod health;
+pub mod inspect;
 
 mod worker;
 

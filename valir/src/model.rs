@@ -1,6 +1,7 @@
 //! The vocabulary: ids, job descriptions, submissions, records, errors, codecs and context.
 
 mod body;
+mod cause;
 mod codec;
 mod context;
 mod contexts;
@@ -8,6 +9,7 @@ mod decision;
 mod error;
 mod event;
 mod group;
+mod history;
 mod id;
 mod job_error;
 mod keys;
@@ -26,6 +28,7 @@ mod submission;
 mod time;
 mod window;
 
+pub use cause::CauseId;
 #[cfg(feature = "msgpack")]
 pub use codec::MessagePack;
 pub use codec::{Codec, Json};
@@ -35,6 +38,7 @@ pub use decision::Decision;
 pub use error::{BoxError, Error};
 pub use event::{Event, EventEnvelope, EventId, EventSpec, Published, SubscriptionSpec};
 pub use group::{GroupId, GroupProgress};
+pub use history::{Span, Tally, Times};
 pub use id::JobId;
 pub use job_error::{JobError, JobResult, Outcome};
 pub use keys::Keys;
@@ -50,9 +54,11 @@ pub use window::{Debounce, Throttle, Window, WindowKind};
 
 pub(crate) use body::{Body, Head};
 pub(crate) use codec::{Codecs, Part};
+pub(crate) use contexts::stored_contexts;
 pub(crate) use event::{Line, Subscription, delivery_name};
 pub(crate) use id::{Block, unique_number};
 pub(crate) use job_error::Verdict;
+pub(crate) use keys::key_parts;
 pub(crate) use keys::{Gate, Hold, Key, Rules, idempotency_key, window_key};
 pub(crate) use limit::Limit;
 pub(crate) use linked::Linked;

@@ -93,7 +93,7 @@ impl<J: Job> Stored<J> {
             job,
             delay: record.due.since(record.enqueued_at),
             contexts: Contexts::unseal(&record.body.contexts(), codecs)?,
-            details: JobDetails::new(record, &queue, status),
+            details: JobDetails::new(&record, &queue, status),
         })
     }
 

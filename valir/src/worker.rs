@@ -13,6 +13,7 @@ mod closures;
 mod dispatcher;
 mod errand;
 mod handle;
+mod history;
 mod keeper;
 mod ledger;
 mod life;

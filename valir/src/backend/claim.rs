@@ -72,7 +72,12 @@ impl LeaseId {
 
     /// Greater than that of every earlier lease in its partition.
     pub fn fencing_token(&self) -> u64 {
-        self.token & (u64::MAX >> 8)
+        Self::claimed_at(self.token).0
+    }
+
+    /// The store's time of the claim that brought a token.
+    pub fn claimed_at(token: u64) -> Timestamp {
+        Timestamp(token & (u64::MAX >> 8))
     }
 }
 

@@ -12,6 +12,7 @@ mod groups;
 mod limiter;
 mod lock;
 mod merge;
+mod operate;
 mod outbox;
 mod queue;
 mod schedules;
@@ -30,9 +31,9 @@ use tokio::{
 
 use self::{clock::Clock, store::Store};
 use super::{
-    AfterCancel, Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, Hints,
-    LeaseId, Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term,
-    Topic, Want, Watch, topics::Inbox,
+    AfterCancel, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, Hints, LeaseId,
+    Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want,
+    Watch, topics::Inbox,
 };
 use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo};
 
@@ -143,10 +144,6 @@ impl Backend for Memory {
         self.call(|store| store.checkpoint(lease, id, what)).await
     }
 
-    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error> {
-        self.call(|store| store.amend(id, amendment)).await
-    }
-
     async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {
         self.call(|store| store.look_up(id)).await
     }
@@ -206,7 +203,8 @@ impl Backend for Memory {
         Ok(events)
     }
 
-    async fn declare(&self, _: &WorkerInfo, _: &Steps, _: Duration) -> Result<Roster, Error> {
+    async fn declare(&self, _: &WorkerInfo, steps: &Steps, _: Duration) -> Result<Roster, Error> {
+        self.store.lock().annals.steps.extend(steps.iter().cloned());
         // Every worker of this store is in this program, so all link the same steps.
         Ok(Roster::default())
     }

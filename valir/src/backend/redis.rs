@@ -21,6 +21,7 @@ mod limiter;
 mod link;
 mod listener;
 mod lock;
+mod operate;
 mod options;
 mod outbox;
 mod overtaken;
@@ -55,9 +56,8 @@ use self::{
     server::Server,
 };
 use super::{
-    AfterCancel, Amendment, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId,
-    Patience, Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want,
-    Watch,
+    AfterCancel, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId, Patience,
+    Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want, Watch,
 };
 use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo, micros};
 
@@ -233,22 +233,6 @@ impl Backend for Redis {
             };
         });
         reply(held.await?)
-    }
-
-    async fn amend(&self, id: JobId, amendment: Amendment) -> Result<bool, Error> {
-        let verb = match amendment {
-            Amendment::Cancel => "cancel",
-            Amendment::Delete => "delete",
-            Amendment::Retry => "retry",
-        };
-        let applied = self.partition_of(id).write(
-            &library::AMEND,
-            self.0.deadline(Patience::Brief),
-            |request| {
-                request.arg(self.0.result_ttl()).arg(verb).id(id);
-            },
-        );
-        reply(applied.await?)
     }
 
     async fn look_up(&self, id: JobId) -> Result<Option<Found>, Error> {

@@ -58,7 +58,7 @@ impl JobRef {
     /// Its payload, attempts and errors. `None` once it has succeeded or been cancelled.
     pub async fn details(&self) -> Result<Option<JobDetails>, Error> {
         let found = self.valir.backend().look_up(self.id).await?;
-        Ok(found.map(|found| JobDetails::new(found.record, &found.queue, found.status)))
+        Ok(found.map(|found| JobDetails::new(&found.record, &found.queue, found.status)))
     }
 
     /// Removes a waiting job. For a running one, fires

@@ -107,11 +107,7 @@ impl Queue {
     async fn dead_from(&self, cursor: Option<u64>) -> Result<DeadLetters, Error> {
         let (records, next) = self.valir.backend().dead(self.checked_name()?, cursor).await?;
         let details = |record| JobDetails::new(record, &self.name, JobStatus::Dead);
-        Ok(DeadLetters {
-            jobs: records.into_iter().map(details).collect(),
-            queue: self.clone(),
-            next,
-        })
+        Ok(DeadLetters { jobs: records.iter().map(details).collect(), queue: self.clone(), next })
     }
 
     fn checked_name(&self) -> Result<&str, Error> {

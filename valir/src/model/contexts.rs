@@ -297,6 +297,11 @@ pub(super) fn identity(sealed: &[u8], name: &str, codecs: &Codecs) -> Result<Str
     Ok(String::new())
 }
 
+/// The name, the codec and the encoded value of each context that is whole.
+pub(crate) fn stored_contexts(sealed: &[u8]) -> impl Iterator<Item = (&str, &str, &[u8])> {
+    each_stored(sealed).flatten().map(|(stored, _)| (stored.name, stored.codec, stored.value))
+}
+
 /// Each context of a sealed set, with the bytes that it takes up.
 fn each_stored(mut rest: &[u8]) -> impl Iterator<Item = Result<(Stored<'_>, &[u8]), Error>> {
     std::iter::from_fn(move || {

@@ -241,6 +241,18 @@ fn push_part(key: &mut Key, part: &str) {
     let _infallible = write!(key, ":{}:{part}", part.len());
 }
 
+/// A key's kind and its parts.
+pub(crate) fn key_parts(key: &str) -> (&str, Vec<&str>) {
+    let (kind, mut rest) = key.split_at(key.find(':').unwrap_or(key.len()));
+    let next_part = || {
+        let (length, after) = rest.strip_prefix(':')?.split_once(':')?;
+        let part;
+        (part, rest) = after.split_at_checked(length.parse().ok()?)?;
+        Some(part)
+    };
+    (kind, std::iter::from_fn(next_part).collect())
+}
+
 /// JSON with its objects sorted, so that equal values give equal text; hashed past `limit` bytes.
 pub(super) fn canonical<T: Serialize + ?Sized>(
     part: Part,

@@ -79,6 +79,18 @@ impl Record {
         is_untouched && now.since(self.due.max(self.enqueued_at)) > expires
     }
 
+    /// Its most recent errors, oldest first.
+    pub fn failures(&self) -> Vec<Failure> {
+        let failures = self.notes.as_ref().map(|notes| notes.failures.clone()).unwrap_or_default();
+        let mut notes = Notes { failures, ..Notes::default() };
+        if self.crashes.suspicion >= Crashes::GUILTY {
+            // No worker lived to write this down.
+            let error = "the job kept crashing its worker, twice while it ran alone";
+            notes.add_failure(self.attempts + 1, error.into());
+        }
+        notes.failures
+    }
+
     /// Every call that this job stands for, oldest first.
     pub fn calls(&self) -> impl Iterator<Item = &Body> {
         self.earlier.iter().flat_map(|calls| &calls.0).chain([&self.body])

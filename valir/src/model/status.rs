@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Crashes, Envelope, Failure, JobId, Record};
+use super::{Envelope, Failure, JobId, Record};
 
 /// The answer to an enqueue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,20 +55,15 @@ pub struct JobDetails {
 }
 
 impl JobDetails {
-    pub(crate) fn new(record: Record, queue: &str, status: JobStatus) -> Self {
-        let envelope = Envelope::new(&record, queue, Duration::ZERO);
-        let mut notes = record.notes.unwrap_or_default();
-        if record.crashes.suspicion >= Crashes::GUILTY {
-            // No worker lived to write this down.
-            let error = "the job kept crashing its worker, twice while it ran alone";
-            notes.add_failure(record.attempts + 1, error.into());
-        }
+    pub(crate) fn new(record: &Record, queue: &str, status: JobStatus) -> Self {
+        let envelope = Envelope::new(record, queue, Duration::ZERO);
+        let errors = record.failures();
         Self {
             envelope,
             status,
             scheduled_for: record.due.into(),
             crashes: record.crashes.total.into(),
-            errors: notes.failures,
+            errors,
         }
     }
 

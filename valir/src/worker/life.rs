@@ -12,6 +12,7 @@ use super::{
     closures::Closures,
     dispatcher::{Dispatcher, Mode},
     errand::Errand,
+    history,
     slot::Floor,
     trip::Courier,
 };
@@ -57,6 +58,8 @@ pub(super) struct Life {
 
 impl Life {
     pub async fn live(self, mut dispatcher: Dispatcher, errand: Option<Errand>) {
+        let recording = history::keep(self.floor.clone(), self.host.valir.clone());
+        let _recording = AbortOnDropHandle::new(tokio::spawn(recording));
         let working = async {
             match errand {
                 Some(errand) => errand.run(&mut dispatcher).await,
@@ -151,6 +154,8 @@ impl Life {
             dispatcher.work_until(|it, board| !it.has_claims_in_flight() && it.is_settled(board));
         // Resigning changes the roster, and a claim that learnt of that would declare the worker again.
         let last_words = async { (answered.await, self.courier.presence.resign().await).0 };
+        let last_words =
+            async { tokio::join!(last_words, history::store(&self.floor, &self.host.valir)).0 };
         timeout(LAST_CLAIM, last_words).await.ok().transpose()?;
         dispatcher.work_until(Dispatcher::is_settled).await
     }

@@ -8,9 +8,13 @@ use tokio::{
     time::Instant,
 };
 
-use super::board::{Board, Limits, Ticket};
+use super::{
+    board::{Board, Limits, Ticket},
+    history::Before,
+};
 use crate::{
     backend::Fate,
+    model::Tally,
     run::{Ended, JobContext, Plan, Started, attempt},
 };
 
@@ -19,6 +23,8 @@ pub(super) struct Floor {
     state: Mutex<State>,
     /// Tells the dispatcher to look at the board.
     pub changed: Notify,
+    /// Tells that the tally has its first run.
+    pub tallied: Notify,
     /// Slots are woken a few at a time, and each wakes more if jobs are left. Quick jobs then keep
     /// few slots busy, and a handler that blocks its thread strands no other job.
     most_waking: usize,
@@ -30,6 +36,8 @@ pub(super) struct State {
     pub subscribed: Vec<(String, Arc<Plan>)>,
     /// Health checks that wait for the dispatcher to come round.
     pub probes: Vec<oneshot::Sender<()>>,
+    /// The runs that are not in the history yet.
+    pub tally: Tally,
     idle: Vec<Arc<Notify>>,
     /// Slots that have been woken or spawned, and have not looked at the board yet.
     waking: usize,
@@ -42,12 +50,18 @@ impl Floor {
             board: Board::new(limits),
             subscribed: Vec::new(),
             probes: Vec::new(),
+            tally: Tally::default(),
             idle: Vec::new(),
             waking: 0,
             closed: false,
         };
         let most_waking = tokio::runtime::Handle::current().metrics().num_workers();
-        Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), most_waking })
+        Arc::new(Self {
+            state: Mutex::new(state),
+            changed: Notify::new(),
+            tallied: Notify::new(),
+            most_waking,
+        })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -85,11 +99,17 @@ impl Floor {
             let mut next = self.next_job(&alarm, |state| state.waking -= 1);
             let mut start = Instant::now();
             while let Turn::Run(ticket, started) = next {
-                let stub = ticket.stub;
+                let (stub, before) = (ticket.stub, Before::new(&ticket));
                 let ended = run(ticket, started, start).await;
                 let (now, mut news) = (Instant::now(), false);
-                next = self
-                    .next_job(&alarm, |state| news = state.board.finish(stub, ended, start, now));
+                let tally = before.tally(&ended, start, now);
+                next = self.next_job(&alarm, |state| {
+                    if state.tally.runs() == 0 {
+                        self.tallied.notify_one();
+                    }
+                    state.tally.add(&tally);
+                    news = state.board.finish(stub, ended, start, now);
+                });
                 start = now;
                 if news || !matches!(next, Turn::Run(..)) {
                     self.changed.notify_one();

@@ -129,7 +129,10 @@ impl Store {
                 }
             }
             Place::Scheduled => drop(queue.scheduled.remove(&(job.record.due, id))),
-            Place::Dead(number) => drop(queue.dead.remove(&number)),
+            Place::Dead(number) => {
+                queue.dead.remove(&number);
+                self.annals.unfile(&job, number);
+            }
             Place::Held(turn) => self.leave_line(&job, turn),
             Place::Running(_) => {}
         }

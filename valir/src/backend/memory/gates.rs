@@ -6,6 +6,7 @@ use super::{
     queue::LineKind,
     store::{Job, Place, Store},
 };
+use crate::backend::inspect::HeldAt;
 use crate::model::{Gate, Hold, JobId, Key};
 
 #[derive(Default)]
@@ -20,6 +21,13 @@ pub(super) struct GateState {
 
 /// A place in a gate's line: the negated priority if that counts, and then a number.
 pub(super) type Turn = (i16, u64);
+
+impl GateState {
+    pub fn seen_from(&self, key: &Key, turn: Turn) -> HeldAt {
+        let ahead = self.line.range(..turn).count() as u64;
+        HeldAt { key: key.clone(), permits: self.size, ahead, holder: self.holder }
+    }
+}
 
 impl Store {
     /// Takes the job through the gates that it has not passed, and makes it ready if none holds it.

@@ -11,6 +11,7 @@ use super::{
     expiring::Expiring,
     gates::{GateState, Turn},
     groups::Roll,
+    operate::Annals,
     queue::{LineKind, Queue},
     schedules::Timetable,
 };
@@ -50,6 +51,7 @@ pub(super) struct Store {
     /// Whether this step gave idle workers something to look at.
     pub wake: bool,
     pub hints: Vec<Topic>,
+    pub annals: Annals,
     /// Whether a producer waits for room.
     full: bool,
 }
@@ -128,6 +130,7 @@ impl Store {
             awaited: HashSet::default(),
             wake: false,
             hints: Vec::new(),
+            annals: Annals::default(),
             full: false,
         }
     }
@@ -276,6 +279,7 @@ impl Store {
         job.keys.iter_mut().for_each(|keys| keys.parked_as = None);
         let number = self.tick();
         self.queues[job.queue].dead.insert(number, job.record.id);
+        self.annals.file(&job, number);
         if job.record.tracked {
             self.hints.push(Topic::end_of(job.record.id));
         }

@@ -8,8 +8,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     backend::{Disposal, LeaseId, Parting},
     model::{
-        Block, Body, Crashes, Due, Error, GroupId, Hold, JobId, Record, Rules, Submission, Ties,
-        Timestamp, WindowKind, micros,
+        Block, Body, CauseId, Crashes, Due, Error, GroupId, Hold, JobId, Record, Rules, Submission,
+        Ties, Timestamp, WindowKind, micros,
     },
 };
 
@@ -297,7 +297,7 @@ pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
             (2, *delay, *attempts, Some(notes), Vec::new())
         }
         Disposal::Bury { attempts, notes } => {
-            (3, Duration::ZERO, *attempts, Some(notes), Vec::new())
+            (3, Duration::ZERO, *attempts, Some(notes), CauseId::of(notes).0.into())
         }
         Disposal::HandBack { notes } => (4, Duration::ZERO, 0, notes.as_ref(), Vec::new()),
         Disposal::Park { name } => (5, Duration::ZERO, 0, None, name.clone().into()),

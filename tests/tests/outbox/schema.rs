@@ -6,6 +6,8 @@ use valir::{
     outbox::{MYSQL_SQL, POSTGRES_SQL, SQLITE_SQL},
 };
 
+use valir_tests::eventually;
+
 use crate::{
     database::{Database, Kind},
     scene::{Note, Scene},
@@ -68,4 +70,27 @@ async fn an_error_of_the_database_can_be_inspected_and_holds_no_payload() {
     let Error::Database { cause } = error else { panic!("{text}") };
     let cause = cause.downcast_ref::<sqlx::Error>().unwrap();
     assert!(cause.as_database_error().unwrap().is_check_violation());
+}
+
+#[tokio::test]
+async fn postgres_reads_no_backlog_to_find_the_first_row() {
+    const BACKLOG: i64 = 20_000;
+    let scene = Scene::new(Kind::Postgres).await;
+    let (database, outbox) = (&scene.database, scene.outbox());
+    let others = format!(
+        "INSERT INTO valir_outbox (namespace, id, format, size, parcel)
+         SELECT 'other', '', 1, 0, '' FROM generate_series(1, {BACKLOG}); ANALYZE valir_outbox"
+    );
+    database.execute(&others).await;
+
+    let count = async |sum: &str| {
+        let sql = format!("SELECT {sum} FROM pg_stat_user_tables WHERE relname = 'valir_outbox'");
+        database.numbers(&sql).await[0]
+    };
+    eventually("the server has counted some scans", async || {
+        assert_eq!((outbox.relay().await.unwrap(), outbox.stats().await.unwrap().marked), (0, 0));
+        count("seq_scan + idx_scan").await > 20
+    })
+    .await;
+    assert!(count("seq_tup_read + idx_tup_fetch").await < BACKLOG);
 }

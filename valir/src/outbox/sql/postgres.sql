@@ -8,7 +8,7 @@ CREATE TABLE IF NOT EXISTS valir_outbox_identity (
 
 CREATE TABLE IF NOT EXISTS valir_outbox (
     seq        BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    namespace  TEXT NOT NULL,
+    namespace  TEXT COLLATE "C" NOT NULL, -- as the relay compares it, so that the index applies
     id         TEXT NOT NULL,
     format     BIGINT NOT NULL,
     size       BIGINT NOT NULL,

@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    axum = "docs/axum.md",
     cache = "docs/cache.md",
     chains = "docs/chains.md",
     codecs = "docs/codecs.md",
@@ -26,5 +27,6 @@ pages! {
     rate_limits = "docs/rate-limits.md",
     resilience = "docs/resilience.md",
     schedules = "docs/schedules.md",
+    testing = "docs/testing.md",
     workers = "docs/workers.md",
 }

@@ -5,6 +5,7 @@
 
 mod certificates;
 mod database;
+pub mod http;
 mod journal;
 mod process;
 mod proxy;

@@ -12,7 +12,7 @@ use futures_util::{
 
 use self::checks::{BUILT_IN, Examination, Finding, Limits, Probe};
 pub use self::report::{CheckReport, HealthReport, HealthStatus};
-use crate::client::Valir;
+use crate::{client::Valir, outbox::Pool};
 
 impl Valir {
     /// Checks of the store, of the workers that this client started, and of work that nobody does.
@@ -27,7 +27,11 @@ impl Valir {
             valir: self.clone(),
             checks: BUILT_IN.iter().map(built_in).collect(),
             timeout: Duration::from_secs(2),
-            limits: Limits { ignored_queues: BTreeSet::new() },
+            limits: Limits {
+                ignored_queues: BTreeSet::new(),
+                outboxes: Vec::new(),
+                outbox_lag: Duration::from_mins(1),
+            },
         }
     }
 }
@@ -39,6 +43,7 @@ impl Valir {
 /// | `workers` | `live`, `ready` | unhealthy if a worker of this client has failed or does not answer |
 /// | `shutdown` | `ready` | unhealthy while one of them is stopping |
 /// | `store` | `ready` | unhealthy if Redis cannot be reached, degraded if it is full |
+/// | `outbox` | `ready`, `work` | degraded if rows have waited for over a minute, or are marked |
 /// | `queues` | `ready`, `work` | degraded if jobs wait that no live worker can run |
 /// | `subscriptions` | `ready`, `work` | degraded if no live worker serves one |
 ///
@@ -114,6 +119,18 @@ impl Health {
     /// Expects no worker on this queue, as when it is read with [`claim`](crate::Queue::claim).
     pub fn ignore_queue(mut self, queue: impl Into<String>) -> Self {
         self.limits.ignored_queues.insert(queue.into());
+        self
+    }
+
+    /// Checks this [outbox](crate::outbox) as well as those that this client's workers relay.
+    pub fn outbox(mut self, pool: impl Pool) -> Self {
+        self.limits.outboxes.push(self.valir.outbox(pool));
+        self
+    }
+
+    /// How long a row may wait in an outbox. The default is a minute.
+    pub fn max_outbox_lag(mut self, lag: Duration) -> Self {
+        self.limits.outbox_lag = lag;
         self
     }
 

@@ -26,6 +26,7 @@ mod spec;
 mod status;
 mod submission;
 mod time;
+pub(crate) mod trace;
 mod window;
 
 pub use cause::CauseId;

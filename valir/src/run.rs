@@ -24,7 +24,9 @@ pub(crate) use attempt::{Ended, attempt, run_in_process};
 pub(crate) use chain::{Plan, Work};
 pub(crate) use holding::{Holding, Host};
 pub(crate) use job_context::Started;
-pub(crate) use meter::{Conclusion, Meter};
+#[cfg(feature = "metrics")]
+pub(crate) use meter::series;
+pub(crate) use meter::{Conclusion, Meter, Series, Subject};
 pub(crate) use middleware::{Layer, layers};
 pub(crate) use registry::{RawHandler, Registry};
 pub(crate) use subscribers::Subscribed;

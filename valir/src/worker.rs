@@ -12,6 +12,8 @@ mod builder;
 mod closures;
 mod dispatcher;
 mod errand;
+#[cfg(feature = "metrics")]
+mod gauges;
 mod handle;
 mod history;
 mod keeper;
@@ -31,3 +33,5 @@ pub use builder::WorkerBuilder;
 pub use closures::{Completion, Submit};
 pub use handle::Worker;
 pub use life::Shutdown;
+
+pub(crate) use presence::relayed_outboxes;

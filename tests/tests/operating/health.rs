@@ -10,7 +10,7 @@ use valir::{
 };
 use valir_tests::{PATIENCE, Server, Store, eventually, on_both_backends};
 
-use crate::http::{get, host};
+use valir_tests::http::{get, host};
 
 #[job(queue = "health")]
 async fn wait_for_permit(gate: &Semaphore) {

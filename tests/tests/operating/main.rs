@@ -1,8 +1,8 @@
-//! Valir inside a service: health, axum, telemetry, and the kit for that service's own tests.
+//! Valir inside a service: health, axum, and the kit for that service's own tests.
 
 mod health;
-mod http;
 mod idle;
 mod kit;
+mod outbox;
 mod web;
 mod workers;

@@ -12,7 +12,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use valir::{ContextLayer, JobResult, Valir, context, job, testing};
 use valir_tests::{eventually, soon};
 
-use crate::http::{get, host, listen};
+use valir_tests::http::{get, host, listen};
 
 #[context(isolate)]
 struct Tenant(u32);

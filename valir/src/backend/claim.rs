@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::Leads;
-use crate::model::{JobId, Record, Timestamp};
+use crate::model::{JobId, Record, Timestamp, trace};
 
 /// How many bytes of jobs one claim takes. It stops after the job that passes this.
 pub(super) const CLAIM_BYTES: usize = 2 << 20;
@@ -104,6 +104,12 @@ pub(crate) struct Claimed {
     pub roster_version: u64,
     /// See [`Subscribers::epoch`](super::Subscribers::epoch).
     pub topics_epoch: u64,
+}
+
+impl Claimed {
+    pub fn note_in(&self, span: &tracing::Span) {
+        trace::claimed(span, &self.leases.iter().map(|it| (&*it.id.queue, &it.records[..])));
+    }
 }
 
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use futures_util::future::BoxFuture;
 
 use super::{Draft, Enqueue, JobHandle, Options, Valir, draft::request_options, submit::Stopped};
-use crate::model::{Contexts, Enqueued, Error, Job, Payload, Submission};
+use crate::model::{Contexts, Enqueued, Error, Job, Payload, Submission, trace::Sending};
 
 /// What a batch can hold: a job, or a request with options of its own.
 #[diagnostic::on_unimplemented(
@@ -58,6 +58,7 @@ pub struct Batch<T = ()> {
     valir: Valir,
     drafts: Result<Vec<Draft>, Error>,
     options: Options,
+    pub(super) span: Sending,
     output: PhantomData<fn() -> T>,
 }
 
@@ -66,9 +67,18 @@ impl<T> Batch<T> {
         valir: &Valir,
         items: impl IntoIterator<Item: BatchItem<Output = T>>,
     ) -> Self {
-        let (captured, items) = (Contexts::capture(), items.into_iter());
-        let drafts = collect(items.map(|item| item.into_draft(valir, &captured)));
-        Self { valir: valir.clone(), drafts, options: Options::default(), output: PhantomData }
+        let span = Sending::enqueue(None);
+        let drafts = span.in_scope(|| {
+            let captured = Contexts::capture();
+            collect(items.into_iter().map(|item| item.into_draft(valir, &captured)))
+        });
+        Self {
+            valir: valir.clone(),
+            drafts,
+            options: Options::default(),
+            span,
+            output: PhantomData,
+        }
     }
 
     request_options!();
@@ -80,8 +90,10 @@ impl<T> Batch<T> {
 
     /// Stores the jobs from code that is not async, and blocks the thread meanwhile.
     pub fn blocking(self) -> Result<Vec<Enqueued>, Error> {
-        let (valir, jobs) = self.finish()?;
-        valir.submit_blocking(jobs).map_err(partly_stored)
+        self.span.clone().over_blocking(|| {
+            let (valir, jobs) = self.finish()?;
+            valir.submit_blocking(jobs).map_err(partly_stored)
+        })
     }
 
     fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
@@ -91,7 +103,9 @@ impl<T> Batch<T> {
 
     pub(super) fn finish(self) -> Result<(Valir, Vec<Submission>), Error> {
         let jobs = self.drafts?.into_iter().map(|draft| draft.finish(&self.valir, &self.options));
-        Ok((self.valir.clone(), collect(jobs)?))
+        let jobs = collect(jobs)?;
+        self.span.to(jobs.iter().map(|job| &*job.queue));
+        Ok((self.valir, jobs))
     }
 }
 
@@ -118,7 +132,7 @@ impl<T> IntoFuture for Batch<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(send(self.finish()))
+        Box::pin(self.span.clone().over(send(self.finish())))
     }
 }
 
@@ -131,7 +145,8 @@ impl<T: Payload> IntoFuture for TrackedBatch<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (valir, sending) = (self.0.valir.clone(), send(self.0.finish()));
+        let (valir, sending) =
+            (self.0.valir.clone(), self.0.span.clone().over(send(self.0.finish())));
         Box::pin(async move {
             Ok(sending
                 .await?

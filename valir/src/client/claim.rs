@@ -2,10 +2,12 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use tracing::Instrument;
+
 use super::{Planned, Queue, Valir};
 use crate::{
     backend::{Disposal, Fate, LeaseId, Names, Patience, QueueWant, Settlement, Term, Want},
-    model::{Envelope, Error, Output, Record, Verdict},
+    model::{Envelope, Error, Output, Record, Verdict, trace},
 };
 
 /// One job, leased by [`Queue::claim`].
@@ -36,14 +38,20 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub(super) async fn next(queue: &Queue, lease: Duration) -> Result<Option<Self>, Error> {
+    pub(super) async fn next(
+        queue: &Queue,
+        consumer: &str,
+        lease: Duration,
+    ) -> Result<Option<Self>, Error> {
         let wanted = QueueWant { queue: queue.name.clone(), room: 1, parked: Names::All };
         let want =
             Want { room: 1, queues: vec![wanted], term: term(lease)?, leads: Arc::default() };
         loop {
-            let exchanged =
-                queue.valir.backend().exchange(&[], Some(&want), Patience::Brief).await?;
-            let mut claimed = exchanged.claimed;
+            let span = trace::claim(consumer);
+            let claiming = queue.valir.backend().exchange(&[], Some(&want), Patience::Brief);
+            let exchanged = claiming.instrument(span.clone()).await;
+            let mut claimed = exchanged.inspect_err(|error| trace::fail(&span, error))?.claimed;
+            claimed.note_in(&span);
             // There may be no worker to do this. After an error, the next claim tries again.
             let planned = claimed.unplanned
                 && matches!(queue.valir.plan_ticks().await, Ok(Planned::Some | Planned::All));
@@ -107,8 +115,10 @@ impl Claim {
     async fn settle(&self, fate: Fate) -> Result<(), Error> {
         let mut settlement = Settlement::new(self.lease.clone());
         settlement.add(fate);
-        let exchanged = self.valir.backend().exchange(&[settlement], None, Patience::Brief).await?;
-        self.unless_lost(&exchanged.lost)
+        let (span, all) = (trace::complete(&[(&*self.lease.queue, 1)].into_iter()), [settlement]);
+        let settling = self.valir.backend().exchange(&all, None, Patience::Brief);
+        let settled = settling.instrument(span.clone()).await;
+        settled.and_then(|it| self.unless_lost(&it.lost)).inspect_err(|it| trace::fail(&span, it))
     }
 
     fn unless_lost(&self, lost: &[u64]) -> Result<(), Error> {

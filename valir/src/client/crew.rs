@@ -1,6 +1,6 @@
 //! The workers of a namespace, and among them those that this client started.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -32,7 +32,7 @@ impl Valir {
 
 /// A worker in this process, as its client sees it.
 #[async_trait]
-pub(crate) trait Member: Send + Sync {
+pub(crate) trait Member: Any + Send + Sync {
     fn info(&self) -> WorkerInfo;
 
     /// Returns once each of its loops has answered, or with false if one has ended. It needs

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use futures_util::future::BoxFuture;
 
 use super::{Draft, JobHandle, Options, Valir, draft::request_options, submit::Submitted};
-use crate::model::{Debounce, Enqueued, Error, Payload, Submission, Throttle};
+use crate::model::{Debounce, Enqueued, Error, Payload, Submission, Throttle, trace::Sending};
 
 /// A job that is not stored yet. Set its options, then await it. `T` is the job's result.
 ///
@@ -30,12 +30,17 @@ use crate::model::{Debounce, Enqueued, Error, Payload, Submission, Throttle};
 pub struct Enqueue<T = ()> {
     valir: Valir,
     pub(super) draft: Result<Draft, Error>,
+    pub(super) span: Sending,
     output: PhantomData<fn() -> T>,
 }
 
 impl<T> Enqueue<T> {
-    pub(super) fn new(valir: Valir, draft: Result<Draft, Error>) -> Self {
-        Self { valir, draft, output: PhantomData }
+    pub(super) fn new(
+        valir: Valir,
+        span: Sending,
+        draft: impl FnOnce() -> Result<Draft, Error>,
+    ) -> Self {
+        Self { valir, draft: span.in_scope(draft), span, output: PhantomData }
     }
 
     request_options!();
@@ -63,8 +68,10 @@ impl<T> Enqueue<T> {
 
     /// Stores the job from code that is not async, and blocks the thread meanwhile.
     pub fn blocking(self) -> Result<Enqueued, Error> {
-        let (valir, job) = self.finish()?;
-        only(valir.submit_blocking(vec![job]))
+        self.span.clone().over_blocking(|| {
+            let (valir, job) = self.finish()?;
+            only(valir.submit_blocking(vec![job]))
+        })
     }
 
     fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
@@ -76,6 +83,7 @@ impl<T> Enqueue<T> {
 
     pub(super) fn finish(self) -> Result<(Valir, Submission), Error> {
         let job = self.draft?.finish(&self.valir, &Options::default())?;
+        self.span.to([&*job.queue].into_iter());
         Ok((self.valir, job))
     }
 }
@@ -94,7 +102,7 @@ impl<T> IntoFuture for Enqueue<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(send(self.finish()))
+        Box::pin(self.span.clone().over(send(self.finish())))
     }
 }
 
@@ -115,7 +123,8 @@ impl<T: Payload> IntoFuture for TrackedEnqueue<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (valir, sending) = (self.0.valir.clone(), send(self.0.finish()));
+        let (valir, sending) =
+            (self.0.valir.clone(), self.0.span.clone().over(send(self.0.finish())));
         Box::pin(async move { Ok(JobHandle::new(&valir, sending.await?)) })
     }
 }

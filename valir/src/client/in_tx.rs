@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 
 use super::{Batch, Enqueue, JobHandle, Publish, TrackedBatch, TrackedEnqueue, Valir};
-use crate::model::{Error, EventId, JobId, Parcel, Payload, Submission};
+use crate::model::{Error, EventId, JobId, Parcel, Payload, Submission, trace::Receipt};
 
 /// Well within what each database allows a statement.
 const MOST_ROWS: usize = 1000;
@@ -80,6 +80,12 @@ async fn write_jobs(
     Ok(rows.iter().map(|row| row.id).collect())
 }
 
+impl<T: Payload> Receipt for JobHandle<T> {
+    fn id(&self) -> Option<JobId> {
+        Some(JobHandle::id(self))
+    }
+}
+
 // These futures are boxed so that a `tx` of the wrong type is one error, and not another at `await`.
 
 impl<T: 'static> Enqueue<T> {
@@ -88,10 +94,10 @@ impl<T: 'static> Enqueue<T> {
     ///
     /// Its delay and its windows start when it is relayed, and no `max_len` holds it back.
     pub fn in_tx(self, tx: &mut impl Connection) -> BoxFuture<'_, Result<JobId, Error>> {
-        Box::pin(async move {
+        Box::pin(self.span.clone().over(async move {
             let (valir, job) = self.finish()?;
             Ok(write_jobs(&valir, tx, vec![job]).await?[0])
-        })
+        }))
     }
 }
 
@@ -100,10 +106,10 @@ impl<T: Payload> TrackedEnqueue<T> {
     /// relay, for as long as [results are kept](crate::Builder::keep_results), so ask for it only
     /// after a commit.
     pub fn in_tx(self, tx: &mut impl Connection) -> BoxFuture<'_, Result<JobHandle<T>, Error>> {
-        Box::pin(async move {
+        Box::pin(self.0.span.clone().over(async move {
             let (valir, job) = self.0.finish()?;
             Ok(JobHandle::in_outbox(&valir, write_jobs(&valir, tx, vec![job]).await?[0]))
-        })
+        }))
     }
 }
 
@@ -111,10 +117,10 @@ impl<T: 'static> Batch<T> {
     /// Like [`Enqueue::in_tx`], for each job in order. If any job is invalid, none is written.
     /// After an error of the database some may have been, so roll back.
     pub fn in_tx(self, tx: &mut impl Connection) -> BoxFuture<'_, Result<Vec<JobId>, Error>> {
-        Box::pin(async move {
+        Box::pin(self.span.clone().over(async move {
             let (valir, jobs) = self.finish()?;
             write_jobs(&valir, tx, jobs).await
-        })
+        }))
     }
 }
 
@@ -124,11 +130,11 @@ impl<T: Payload> TrackedBatch<T> {
         self,
         tx: &mut impl Connection,
     ) -> BoxFuture<'_, Result<Vec<JobHandle<T>>, Error>> {
-        Box::pin(async move {
+        Box::pin(self.0.span.clone().over(async move {
             let (valir, jobs) = self.0.finish()?;
             let ids = write_jobs(&valir, tx, jobs).await?;
             Ok(ids.into_iter().map(|id| JobHandle::in_outbox(&valir, id)).collect())
-        })
+        }))
     }
 }
 
@@ -136,11 +142,11 @@ impl Publish {
     /// Writes the event to the [outbox](crate::outbox), so that it is published if and only if
     /// `tx` commits. It reaches the subscriptions that exist when it is relayed.
     pub fn in_tx(self, tx: &mut impl Connection) -> BoxFuture<'_, Result<EventId, Error>> {
-        Box::pin(async move {
+        Box::pin(self.span.clone().over(async move {
             let id = JobId::new();
             let (valir, parcel) = self.parcel(id)?;
             write(valir, tx, &[NewRow::new(id, &parcel)]).await?;
             Ok(EventId(id))
-        })
+        }))
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     model::{
         Admission, Body, Codecs, Context, Contexts, Due, Error, Event, EventId, EventParcel, Head,
         JobId, Keys, Linked, Parcel, Part, Published, Submission, Subscription, delivery_name,
-        limits,
+        limits, trace::Sending,
     },
 };
 
@@ -56,11 +56,14 @@ pub struct Publish {
     /// The payload, and the event's key unless it came raw.
     encoded: Result<(Vec<u8>, Option<Keys>), Error>,
     contexts: Contexts,
+    pub(super) span: Sending,
 }
 
 impl Publish {
     fn new(valir: &Valir, topic: String, encoded: Result<(Vec<u8>, Option<Keys>), Error>) -> Self {
-        Self { valir: valir.clone(), topic, encoded, contexts: Contexts::capture() }
+        let span = Sending::publish(&topic);
+        let contexts = span.in_scope(Contexts::capture);
+        Self { valir: valir.clone(), topic, encoded, contexts, span }
     }
 
     /// Adds a context, in place of one of its type that is in scope.
@@ -71,7 +74,9 @@ impl Publish {
 
     /// Publishes from code that is not async, and blocks the thread meanwhile.
     pub fn blocking(self) -> Result<Published, Error> {
-        background::block_on(async move { self.send(self.valir.detached()).await })
+        self.span.clone().over_blocking(|| {
+            background::block_on(async move { self.send(self.valir.detached()).await })
+        })
     }
 
     /// Checks every limit.
@@ -176,6 +181,6 @@ impl IntoFuture for Publish {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.send(self.valir.backend()).await })
+        Box::pin(self.span.clone().over(async move { self.send(self.valir.backend()).await }))
     }
 }

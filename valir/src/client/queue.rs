@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc, time::Duration};
 use super::{Claim, Draft, Enqueue, Valir};
 use crate::{
     backend::Flow,
-    model::{Error, JobDetails, JobStatus, QueueStats},
+    model::{Error, JobDetails, JobStatus, QueueStats, trace::Sending},
 };
 
 /// Counts, pauses and empties a queue, and is the layer under the macros.
@@ -90,14 +90,16 @@ impl Queue {
 
     /// Makes a request to run the job `name` with an encoded payload, without its type.
     pub fn enqueue_raw(&self, name: impl Into<String>, payload: impl Into<Vec<u8>>) -> Enqueue {
-        Enqueue::new(self.valir.clone(), Draft::raw(&self.name, name.into(), payload.into()))
+        let name = name.into();
+        let span = Sending::enqueue(Some(&name));
+        Enqueue::new(self.valir.clone(), span, || Draft::raw(&self.name, name, payload.into()))
     }
 
     /// Takes the next ready job, whatever its name, for as long as `lease`. It does not wait.
     /// `consumer` names the caller in logs.
     pub async fn claim(&self, consumer: &str, lease: Duration) -> Result<Option<Claim>, Error> {
         self.checked_name()?;
-        let claim = Claim::next(self, lease).await?;
+        let claim = Claim::next(self, consumer, lease).await?;
         if let Some(claim) = &claim {
             tracing::debug!(consumer, job.id = %claim.envelope().id, "claimed a job");
         }

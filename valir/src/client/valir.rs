@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     backend::Backend,
-    model::{Contexts, Error, Job, JobId, limits},
+    model::{Contexts, Error, Job, JobId, limits, trace::Sending},
 };
 
 /// A connection to one namespace: enqueues jobs, inspects them, and starts workers.
@@ -65,7 +65,8 @@ impl Valir {
 
     /// Makes a request to run `job`, with the contexts now in scope. Await it to store the job.
     pub fn enqueue<J: Job>(&self, job: J) -> Enqueue<J::Output> {
-        Enqueue::new(self.clone(), Draft::typed(self, job, Contexts::capture()))
+        let span = Sending::enqueue(Some(J::SPEC.name));
+        Enqueue::new(self.clone(), span, || Draft::typed(self, job, Contexts::capture()))
     }
 
     /// Makes a request to run many jobs, in order. An item is a job, or a request from

@@ -1,6 +1,6 @@
 //! The checks that Valir brings.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
@@ -10,6 +10,8 @@ use crate::{
     backend::Outline,
     client::Valir,
     model::{Error, delivery_name},
+    outbox::{Outbox, Stats},
+    worker::relayed_outboxes,
 };
 
 /// The most problems that one check spells out.
@@ -20,6 +22,7 @@ pub(super) const BUILT_IN: &[(&str, &[&str], Probe, HealthStatus)] = &[
     ("workers", &["live", "ready"], |it| Box::pin(it.workers()), Unhealthy),
     ("shutdown", &["ready"], |it| Box::pin(async { Ok(it.shutdown()) }), Unhealthy),
     ("store", &["ready"], |it| Box::pin(it.store()), Unhealthy),
+    ("outbox", &["ready", "work"], |it| Box::pin(it.outbox()), Degraded),
     ("queues", &["ready", "work"], |it| Box::pin(it.queues()), Degraded),
     ("subscriptions", &["ready", "work"], |it| Box::pin(it.subscriptions()), Degraded),
 ];
@@ -35,6 +38,8 @@ pub(super) struct Finding {
 #[derive(Clone)]
 pub(super) struct Limits {
     pub ignored_queues: BTreeSet<String>,
+    pub outboxes: Vec<Outbox>,
+    pub outbox_lag: Duration,
 }
 
 /// One run of the checks, and what they share.
@@ -75,6 +80,20 @@ impl<'a> Examination<'a> {
             }
             probed => probed.map(|()| None),
         }
+    }
+
+    async fn outbox(&self) -> Found {
+        let mut problems = Vec::new();
+        for outbox in relayed_outboxes(self.valir).iter().chain(&self.limits.outboxes) {
+            let Stats { lag, marked } = outbox.stats().await?;
+            if lag > self.limits.outbox_lag {
+                problems.push(format!("a row has waited for {lag:.1?}; is a worker relaying it?"));
+            }
+            if marked > 0 {
+                problems.push(format!("{marked} marked as failed; `Outbox::marked` says why"));
+            }
+        }
+        Ok(finding(Degraded, problems))
     }
 
     async fn queues(&self) -> Found {

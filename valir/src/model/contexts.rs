@@ -22,6 +22,9 @@ tokio::task_local! {
     static CURRENT: Contexts;
 }
 
+/// The name of the context that carries a trace. A process without `otel` only passes it on.
+pub(super) const TRACE: &str = "valir.trace";
+
 /// Context types by name and alias.
 static TYPES: LazyLock<HashMap<&str, &ContextType>> = LazyLock::new(|| {
     let names = |ty: &'static ContextType| {
@@ -29,6 +32,9 @@ static TYPES: LazyLock<HashMap<&str, &ContextType>> = LazyLock::new(|| {
     };
     inventory::iter::<ContextType>().flat_map(names).collect()
 });
+
+#[cfg(feature = "otel")]
+static JSON: LazyLock<Codecs> = LazyLock::new(Codecs::default);
 
 type CaptureHook = fn(&mut Contexts);
 
@@ -125,9 +131,26 @@ impl Contexts {
 
     #[must_use]
     pub fn with<T: Context>(self, value: T) -> Self {
+        self.with_stored_as(value, append_stored::<T>)
+    }
+
+    /// Adds a context of Valir's own. It is stored as JSON, so that every process can read it.
+    #[cfg(feature = "otel")]
+    pub(super) fn with_own<T: Context>(self, value: T) -> Self {
+        self.with_stored_as(value, |value, _, sealed| append_stored::<T>(value, &JSON, sealed))
+    }
+
+    /// Reads such a context alone, which runs none of the user's code.
+    #[cfg(feature = "otel")]
+    pub(super) fn unseal_own<T: Context>(sealed: &[u8]) -> Option<T> {
+        let (stored, _) = each_stored(sealed).flatten().find(|(it, _)| it.name == T::SPEC.name)?;
+        JSON.decode(Part::Context(stored.name), stored.codec, stored.value).ok()
+    }
+
+    fn with_stored_as<T: Context>(self, value: T, append: Append) -> Self {
         let id = TypeId::of::<T>();
         let others = self.entries().iter().filter(|entry| !entry.is(id)).cloned();
-        let origin = Origin::Local(append_stored::<T>);
+        let origin = Origin::Local(append);
         let entry = Entry::Known { spec: T::SPEC, id, value: Shared::new(value), origin };
         Self::from_entries(others.chain([entry]).collect())
     }
@@ -300,6 +323,12 @@ pub(super) fn identity(sealed: &[u8], name: &str, codecs: &Codecs) -> Result<Str
 /// The name, the codec and the encoded value of each context that is whole.
 pub(crate) fn stored_contexts(sealed: &[u8]) -> impl Iterator<Item = (&str, &str, &[u8])> {
     each_stored(sealed).flatten().map(|(stored, _)| (stored.name, stored.codec, stored.value))
+}
+
+/// A sealed set without its trace, which differs between requests that are otherwise the same.
+pub(super) fn untraced(sealed: &[u8]) -> Vec<u8> {
+    let others = each_stored(sealed).flatten().filter(|(stored, _)| stored.name != TRACE);
+    others.flat_map(|(_, bytes)| bytes).copied().collect()
 }
 
 /// Each context of a sealed set, with the bytes that it takes up.

@@ -96,6 +96,13 @@ pub(crate) fn delivery_name(topic: &str, subscription: &str) -> String {
     format!("{}@{topic}", subscription.replace('%', "%25").replace('@', "%40"))
 }
 
+/// The topic and the subscription of a [`delivery_name`].
+#[cfg(feature = "otel")]
+pub(super) fn split_delivery_name(name: &str) -> Option<(&str, String)> {
+    let (subscription, topic) = name.split_once('@')?;
+    Some((topic, subscription.replace("%40", "@").replace("%25", "%")))
+}
+
 /// Names one published event. Every subscription sees the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EventId(pub(crate) JobId);

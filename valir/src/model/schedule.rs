@@ -8,7 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Error, Gate, Hold, JobId, Submission, Timestamp, body, limits, micros};
+use super::{
+    Body, Error, Gate, Head, Hold, JobId, Submission, Timestamp, body, contexts, limits, micros,
+};
 
 /// How long after its time a tick may still start under [`Missed::Skip`].
 const GRACE: Duration = Duration::from_mins(1);
@@ -139,7 +141,9 @@ impl Definition {
 
         let described = (&rhythm, &about, job.priority, format!("{rules:?}"));
         let hash = Sha256::new().chain_update(body::append(&described, Vec::new()));
-        let hash = hash.chain_update(job.body.stored()).finalize();
+        let head = job.body.head();
+        let head = Head { contexts: &contexts::untraced(head.contexts), ..head };
+        let hash = hash.chain_update(Body::new(&head, job.body.payload()).stored()).finalize();
         Ok(Self { name, rhythm, about, digest: std::array::from_fn(|at| hash[at]), job })
     }
 }

@@ -13,10 +13,10 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument, Span};
 
-use super::{Conclusion, JobContext, Next, Plan};
+use super::{Conclusion, JobContext, Next, Plan, Subject};
 use crate::{
     backend::{Checkpoint, Disposal, Fate},
-    model::{Contexts, Error, JobError, Outcome, Verdict},
+    model::{Contexts, Error, JobError, Outcome, Verdict, trace},
 };
 
 /// A run that takes longer than this is logged.
@@ -35,19 +35,28 @@ struct Failed {
 }
 
 /// `start` is when the run is taken to have begun.
-pub(crate) async fn attempt(job: JobContext, plan: &Plan, start: Instant) -> Ended {
+pub(crate) async fn attempt(
+    job: JobContext,
+    plan: &Plan,
+    claimed: Instant,
+    start: Instant,
+) -> Ended {
     let span = span(&job);
-    let ended = match supervised(&job, plan, start, &span).await {
+    let subject = Subject { holding: &job.0.holding, record: &job.0.record, plan: Some(plan) };
+    subject.measure_wait(claimed, start);
+    let outcome = supervised(&job, plan, start, &span).await;
+    subject.measure_run(start);
+    let ended = match outcome {
         Ok(()) => {
             tracing::debug!(parent: &span, "the job succeeded");
-            job.host().meter.count(|| job.name(), Conclusion::Succeeded, "");
+            subject.count(Conclusion::Succeeded, "");
             let mut fate = Fate::success(&job.0.record, || job.take_output());
             if job.0.record.memo.is_some() && job.0.ledger.lock().start_reported {
                 fate.forget_memo();
             }
             Ended::Normally(fate.started_at(job.started()))
         }
-        Err(failed) => after_failure(&job, failed, &span),
+        Err(failed) => after_failure(&job, subject, failed, &span),
     };
     // Scoped services are dropped here, and their `Drop` is the user's code.
     if catch_unwind(AssertUnwindSafe(|| drop(job))).is_err() {
@@ -64,25 +73,30 @@ pub(crate) async fn run_in_process(job: &JobContext, plan: &Plan) -> Result<(), 
             return Error::Stopped;
         }
         tracing::warn!(parent: &span, error = report, "the run failed");
+        trace::fail(&span, &report);
         Error::Failed { name: job.name().into(), error: report }
     })
 }
 
 fn span(job: &JobContext) -> Span {
-    tracing::info_span!(
-        "job",
-        job.name = job.name(),
-        job.id = %job.id(),
-        job.queue = job.queue(),
-        job.attempt = job.attempt(),
-        worker = job.worker_id(),
-    )
+    let (record, queue, worker) = (&job.0.record, job.queue(), job.worker_id());
+    let span = trace::job(record, queue, worker);
+    #[cfg(feature = "otel")]
+    if !span.is_disabled() {
+        trace::continue_in_run(&span, (record, queue, worker), job.0.contexts.get());
+    }
+    span
 }
 
-fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Span) -> Ended {
+fn after_failure(
+    job: &JobContext,
+    subject: Subject,
+    Failed { verdict, report }: Failed,
+    span: &Span,
+) -> Ended {
     if job.was_stopped() && !matches!(verdict, Verdict::Snooze(_)) {
         tracing::info!(parent: span, "the worker is stopping, so the job is handed back");
-        job.host().meter.count(|| job.name(), Conclusion::Interrupted, &report);
+        subject.count(Conclusion::Interrupted, &report);
         let fate = Fate::new(job.id(), Disposal::HandBack { notes: Some(job.notes()) });
         return Ended::Interrupted(fate.started_at(job.started()));
     }
@@ -92,7 +106,7 @@ fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Sp
     } else {
         Conclusion::of_failure(&fate, verdict)
     };
-    job.host().meter.count(|| job.name(), conclusion, &report);
+    subject.count(conclusion, &report);
     match (verdict, fate.disposal()) {
         _ if conclusion == Conclusion::Cancelled => {
             tracing::info!(parent: span, "the job was cancelled, or its lease was lost");
@@ -102,6 +116,9 @@ fn after_failure(job: &JobContext, Failed { verdict, report }: Failed, span: &Sp
             tracing::warn!(parent: span, error = report, retry_in = ?delay, "the job failed");
         }
         _ => tracing::error!(parent: span, error = report, "the job failed and is a dead letter"),
+    }
+    if matches!(conclusion, Conclusion::Retried | Conclusion::Dead) {
+        trace::fail(span, &report);
     }
     Ended::Normally(fate.started_at(job.started()))
 }

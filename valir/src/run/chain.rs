@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 
 use super::{
-    JobContext, Scope,
+    JobContext, Scope, Series,
     handler::{Call, Handler, JobType, Step},
     wiring::Source,
 };
@@ -20,6 +20,7 @@ pub(crate) struct Plan {
     /// `None` for a raw handler or a closure.
     pub job: Option<JobType>,
     pub work: Work,
+    pub series: Series,
 }
 
 pub(crate) enum Work {
@@ -60,8 +61,12 @@ impl Plan {
         self.job?.spec.rate_window
     }
 
+    pub fn new(job: Option<JobType>, work: Work) -> Self {
+        Self { job, work, series: Series::default() }
+    }
+
     pub fn raw(call: RawCall) -> Self {
-        Self { job: None, work: Work::Raw(call) }
+        Self::new(None, Work::Raw(call))
     }
 
     pub fn is_keyed(&self) -> bool {

@@ -10,7 +10,11 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::{Layer, Meter, Wiring};
-use crate::{backend::LeaseId, client::Valir, model::JobId};
+use crate::{
+    backend::LeaseId,
+    client::Valir,
+    model::{JobId, Timestamp},
+};
 
 /// A worker, as its runs see it.
 pub(crate) struct Host {
@@ -30,7 +34,10 @@ pub(crate) struct Holding {
     pub host: Arc<Host>,
     /// `None` for work that never was in a queue.
     pub lease: Option<LeaseId>,
+    /// On the store's clock.
+    pub claimed_at: Timestamp,
     lost: AtomicBool,
+    counted_as_lost: AtomicBool,
     /// Every job has ended, so the lease may be gone without having been lost.
     spent: AtomicBool,
     /// Whether `lost` is set or `cancelled` has anything, so that most runs read only this.
@@ -40,11 +47,13 @@ pub(crate) struct Holding {
 }
 
 impl Holding {
-    pub fn new(host: Arc<Host>, lease: Option<LeaseId>) -> Arc<Self> {
+    pub fn new(host: Arc<Host>, lease: Option<LeaseId>, claimed_at: Timestamp) -> Arc<Self> {
         Arc::new(Self {
             host,
             lease,
+            claimed_at,
             lost: AtomicBool::new(false),
+            counted_as_lost: AtomicBool::new(false),
             spent: AtomicBool::new(false),
             signalled: AtomicBool::new(false),
             cancelled: Mutex::default(),
@@ -64,9 +73,19 @@ impl Holding {
     pub fn lose(&self) -> bool {
         let news = !self.spent.load(Ordering::Acquire) && !self.lost.swap(true, Ordering::AcqRel);
         if news {
+            self.count_loss();
             self.signal();
         }
         news
+    }
+
+    /// A renewal and each settlement may all learn of one loss.
+    pub fn count_loss(&self) {
+        if let Some(lease) = &self.lease
+            && !self.counted_as_lost.swap(true, Ordering::Relaxed)
+        {
+            self.host.count_lost_lease(lease);
+        }
     }
 
     pub fn cancel(&self, id: JobId) {

@@ -107,7 +107,7 @@ impl JobContext {
             if host.stopping.is_cancelled() { Started::WhileDraining } else { Started::BeforeStop };
         let now = SystemTime::now().into();
         let record = Record { enqueued_at: now, due: now, ..record };
-        let job = Self::new(Holding::new(host.clone(), None), record, ONCE, started);
+        let job = Self::new(Holding::new(host.clone(), None, now), record, ONCE, started);
         job.0.contexts.get_or_init(|| contexts);
         job
     }

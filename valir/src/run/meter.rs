@@ -1,12 +1,17 @@
 //! Counts what becomes of a worker's jobs.
 
+#[cfg_attr(not(feature = "metrics"), path = "meter/series_off.rs")]
+pub(crate) mod series;
+
 use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::series::Series;
+use super::{Holding, Plan};
 use crate::{
     backend::{Disposal, Fate},
-    model::Verdict,
+    model::{Record, Verdict},
 };
 
 /// The most errors that a report keeps.
@@ -50,6 +55,19 @@ pub(crate) enum Conclusion {
 }
 
 impl Conclusion {
+    /// As the label `outcome` spells them.
+    #[cfg(feature = "metrics")]
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Succeeded, "succeeded"),
+        (Self::Retried, "retried"),
+        (Self::Snoozed, "snoozed"),
+        (Self::Dead, "dead"),
+        (Self::Expired, "expired"),
+        (Self::Cancelled, "cancelled"),
+        (Self::Interrupted, "interrupted"),
+        (Self::Unhandled, "unhandled"),
+    ];
+
     pub fn of_failure(fate: &Fate, verdict: Verdict) -> Self {
         match (verdict, fate.disposal()) {
             (Verdict::Snooze(_), _) => Self::Snoozed,
@@ -63,18 +81,37 @@ impl Conclusion {
 pub(crate) struct Meter {
     /// Only for a worker that will be asked for a report, with the names that it set aside.
     tally: Option<Mutex<(Report, BTreeSet<String>)>>,
+    /// For the jobs that have no plan.
+    #[cfg(feature = "metrics")]
+    unknown: Series,
 }
 
 impl Meter {
     pub fn with_tally() -> Self {
-        Self { tally: Some(Mutex::default()) }
+        let mut meter = Self::default();
+        meter.tally.get_or_insert_default();
+        meter
     }
 
-    /// `name` is asked for only if it is needed.
-    pub fn count<'a>(&self, name: impl FnOnce() -> &'a str, conclusion: Conclusion, error: &str) {
-        let Some(tally) = &self.tally else { return };
+    pub fn take_tally(&self) -> (Report, BTreeSet<String>) {
+        self.tally.as_ref().map(|tally| std::mem::take(&mut *tally.lock())).unwrap_or_default()
+    }
+}
+
+/// A claimed job, as the meter sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub holding: &'a Holding,
+    pub record: &'a Record,
+    pub plan: Option<&'a Plan>,
+}
+
+impl Subject<'_> {
+    pub fn count(&self, conclusion: Conclusion, error: &str) {
+        self.measure_outcome(conclusion);
+        let Some(tally) = &self.holding.host.meter.tally else { return };
         let (report, unhandled) = &mut *tally.lock();
-        let name = name();
+        let name = self.record.body.name();
         match conclusion {
             Conclusion::Succeeded => report.succeeded += 1,
             Conclusion::Retried => report.retried += 1,
@@ -89,9 +126,5 @@ impl Meter {
         {
             report.errors.push(format!("{name}: {error}"));
         }
-    }
-
-    pub fn take_tally(&self) -> (Report, BTreeSet<String>) {
-        self.tally.as_ref().map(|tally| std::mem::take(&mut *tally.lock())).unwrap_or_default()
     }
 }

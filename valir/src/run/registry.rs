@@ -182,10 +182,8 @@ impl Registry {
             self.unplanned.insert(job.spec.name, faults);
             return;
         }
-        let plan = Arc::new(Plan {
-            job: Some(job),
-            work: Work::Chain(Chain { links, on_error: job.spec.on_error }),
-        });
+        let chain = Chain { links, on_error: job.spec.on_error };
+        let plan = Arc::new(Plan::new(Some(job), Work::Chain(chain)));
         if let Some(subscribed) = job.subscribed.filter(|it| it.subscription.broadcast) {
             self.subscribed.push(subscribed);
             return self.broadcasts.entry(subscribed.topic).or_default().push(plan);

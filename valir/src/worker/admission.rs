@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     backend::{Disposal, Fate, Roster},
-    model::{Error, JobError, Record, Retry, Timestamp},
-    run::{Conclusion, Holding, Host, Plan, Registry},
+    model::{Error, JobError, Record, Retry},
+    run::{Conclusion, Holding, Plan, Registry, Subject},
 };
 
 pub(super) struct Admission {
@@ -49,10 +49,8 @@ impl Admission {
         holding: Arc<Holding>,
         records: Vec<Record>,
         queue: usize,
-        claimed_at: Timestamp,
         now: Instant,
     ) -> Admitted {
-        let host = &holding.host;
         let (mut tickets, mut fates) = (Vec::with_capacity(records.len()), Vec::new());
         // Jobs of one name mostly come together.
         let (mut name, mut plan, mut blocks) = (String::new(), None, false);
@@ -63,13 +61,15 @@ impl Admission {
                 blocks = plan.is_some_and(|plan| plan.blocks());
             }
             let seat = Seat { token: holding.token(), place };
+            let subject =
+                Subject { holding: &holding, record: &record, plan: plan.map(|it| &**it) };
             match plan {
-                None => fates.push((seat, unknown(&record, host))),
-                Some(plan) if record.has_expired(plan.expires(), claimed_at) => {
-                    fates.push((seat, expire(&record, host)));
+                None => fates.push((seat, unknown(subject))),
+                Some(plan) if record.has_expired(plan.expires(), holding.claimed_at) => {
+                    fates.push((seat, expire(subject)));
                 }
                 Some(plan) if record.untyped && plan.is_keyed() => {
-                    fates.push((seat, adopt(&record, plan, host)));
+                    fates.push((seat, adopt(subject, plan)));
                 }
                 Some(plan) => {
                     let stub = Stub { queue, seat, blocks, claimed_at: now };
@@ -88,45 +88,44 @@ impl Admission {
 
 /// Gives a raw submission its type's gates. That happens here, and not in a slot, so that jobs
 /// join their lines in the order in which they were claimed.
-fn adopt(record: &Record, plan: &Plan, host: &Host) -> Fate {
-    let codecs = &host.valir.config().codecs;
+fn adopt(subject: Subject, plan: &Plan) -> Fate {
+    let (record, codecs) = (subject.record, &subject.holding.host.valir.config().codecs);
     let error = match catch_unwind(AssertUnwindSafe(|| plan.rules(record, codecs))) {
         Ok(Ok(rules)) => return Fate::new(record.id, Disposal::Adopt(Box::new(rules))),
         Ok(Err(error)) => JobError::from(error),
         Err(panic) => JobError::from_panic(&*panic),
     };
-    fail(record, record.body.head().retry.or(*plan.retry()), &error, host)
+    fail(subject, record.body.head().retry.or(*plan.retry()), &error)
 }
 
-fn expire(record: &Record, host: &Host) -> Fate {
+fn expire(subject: Subject) -> Fate {
+    let record = subject.record;
     tracing::info!(job.id = %record.id, job.name = record.body.name(), "the job expired before it started");
-    host.meter.count(|| record.body.name(), Conclusion::Expired, "");
+    subject.count(Conclusion::Expired, "");
     Fate::new(record.id, Disposal::Expire)
 }
 
-fn unknown(record: &Record, host: &Host) -> Fate {
+fn unknown(subject: Subject) -> Fate {
+    let record = subject.record;
     match record.body.name() {
         "" => {
             let cause = "something other than Valir changed or deleted it".into();
             let error =
                 JobError::permanent(Error::Decode { what: "the job's record".into(), cause });
-            fail(record, Retry::UNSET, &error, host)
+            fail(subject, Retry::UNSET, &error)
         }
         name => {
-            host.meter.count(|| name, Conclusion::Unhandled, "");
+            subject.count(Conclusion::Unhandled, "");
             Fate::new(record.id, Disposal::Park { name: name.into() })
         }
     }
 }
 
-fn fail(record: &Record, retry: Retry, error: &JobError, host: &Host) -> Fate {
+fn fail(subject: Subject, retry: Retry, error: &JobError) -> Fate {
+    let record = subject.record;
     tracing::warn!(job.id = %record.id, job.name = record.body.name(), %error, "the job failed before it ran");
     let (verdict, notes) = (error.verdict(), record.notes.clone().unwrap_or_default());
     let fate = Fate::failure(record, retry, verdict, notes, error.report());
-    host.meter.count(
-        || record.body.name(),
-        Conclusion::of_failure(&fate, verdict),
-        &error.report(),
-    );
+    subject.count(Conclusion::of_failure(&fate, verdict), &error.report());
     fate
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem::take,
     num::NonZero,
     sync::Arc,
     time::Duration,
@@ -9,7 +10,7 @@ use std::{
 
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::watch;
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Worker,
@@ -207,12 +208,15 @@ impl WorkerBuilder {
         self.launch(None).await
     }
 
-    /// With an `errand`, the worker ends by itself.
-    pub(super) async fn launch(self, errand: Option<Until>) -> Result<Worker, Error> {
+    /// An errand needs state only for the jobs that it meets.
+    fn discover(
+        &mut self,
+        errand: Option<Until>,
+    ) -> Result<(Wiring, Arc<Registry>, Arc<Planner>), Error> {
         let mut problems = Vec::new();
-        let wiring = Wiring::new(&self.valir, self.states, &mut problems);
+        let wiring = Wiring::new(&self.valir, take(&mut self.states), &mut problems);
         let mut registry =
-            Registry::discover(&wiring, self.raw, self.queues.as_ref(), &mut problems);
+            Registry::discover(&wiring, take(&mut self.raw), self.queues.as_ref(), &mut problems);
         let mut schedules = Vec::new();
         if errand.is_none() {
             problems.extend(registry.faults.iter().cloned());
@@ -224,9 +228,16 @@ impl WorkerBuilder {
         check_settings(&registry.queues, self.limits, &self.queue_limits, &mut problems);
         let mut seen = BTreeSet::new();
         problems.retain(|problem| seen.insert(problem.clone()));
-        if !problems.is_empty() {
-            return Err(Error::Startup(problems));
+        if problems.is_empty() {
+            Ok((wiring, registry, planner))
+        } else {
+            Err(Error::Startup(problems))
         }
+    }
+
+    /// With an `errand`, the worker ends by itself.
+    pub(super) async fn launch(mut self, errand: Option<Until>) -> Result<Worker, Error> {
+        let (wiring, registry, planner) = self.discover(errand)?;
         for outbox in &self.outboxes {
             outbox.check().await?;
         }
@@ -243,9 +254,11 @@ impl WorkerBuilder {
         let (keeper, keeping) = Keeper::start(host.clone())?;
         let subscriptions = Subscriptions::new(host.valir.clone());
         let floor = Floor::new(self.limits);
-        let presence = Presence::new(&keeper, &floor, &registry);
-        let declaring =
-            AbortOnDropHandle::new(keeper.runtime.spawn(presence.clone().keep_declaring()));
+        // An errand relays by itself, so that it knows when no row is left.
+        let relayed = if errand.is_some() { Vec::new() } else { self.outboxes.clone() };
+        let presence = Presence::new(&keeper, &floor, &registry, relayed);
+        let mut tasks = presence.start()?;
+        tasks.push(keeping);
         let courier = Arc::new(Courier {
             host: host.clone(),
             keeper,
@@ -279,6 +292,7 @@ impl WorkerBuilder {
             host: host.clone(),
             registry: registry.clone(),
             broadcasts: events.take(),
+            outboxes: self.outboxes,
         });
         if let Some(events) = events {
             closures.track(broadcasts::hear(host.clone(), registry.clone(), events));
@@ -288,8 +302,8 @@ impl WorkerBuilder {
             let watch = subscriptions.watch(if only_listens { Claims::None } else { Claims::Some });
             tokio::spawn(host.stopping.clone().run_until_cancelled_owned(watch));
         }
-        for outbox in self.outboxes {
-            let relaying = outbox.serve(host.stopping.clone(), self.drains);
+        for outbox in &presence.outboxes {
+            let relaying = outbox.clone().serve(host.stopping.clone(), self.drains);
             closures.track(host.aborting.clone().run_until_cancelled_owned(relaying).map(drop));
         }
 
@@ -304,7 +318,7 @@ impl WorkerBuilder {
             drains: self.drains,
             report,
             membership: Membership::new(&host.valir, presence),
-            _tasks: vec![keeping, declaring],
+            _tasks: tasks,
         };
         tracing::info!(worker = host.id, queues = ?registry.queues, "the worker has started");
         tokio::spawn(life.live(dispatcher, errand));

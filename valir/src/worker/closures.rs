@@ -157,7 +157,7 @@ impl<T: Send + 'static> Submit<T> {
             };
             running.boxed()
         };
-        let plan = Plan { job: None, work: Work::Closure(Mutex::new(Some(Box::new(call)))) };
+        let plan = Plan::new(None, Work::Closure(Mutex::new(Some(Box::new(call)))));
         Self {
             closures,
             task: Task { name, plan, contexts: Contexts::capture() },

@@ -39,6 +39,8 @@ pub(super) struct Dispatcher {
     pub mode: Mode,
     /// The last claim found nothing, and nothing has run since it was sent.
     found_nothing: bool,
+    /// How many leases it has been given.
+    pub leases_taken: usize,
     /// When the last claim said that there may be more.
     pub next_due: Option<Instant>,
 }
@@ -77,6 +79,7 @@ impl Dispatcher {
             solitude: Solitude::No,
             mode: Mode::Serving,
             found_nothing: false,
+            leases_taken: 0,
             next_due: None,
         }
     }
@@ -269,6 +272,7 @@ impl Dispatcher {
                 self.admission.roster = roster.clone();
             }
             self.supply.learn(&ask, &delivery, &self.admission, now);
+            self.leases_taken += delivery.leases.len();
             self.next_due = self.supply.next_due;
             self.found_nothing =
                 arrival.when_idle && delivery.leases.is_empty() && !self.supply.more;
@@ -278,13 +282,7 @@ impl Dispatcher {
             for (holding, records) in delivery.leases {
                 let queue =
                     holding.lease.as_ref().map_or(0, |lease| self.supply.number_of(&lease.queue));
-                admitted.push(self.admission.admit(
-                    holding,
-                    records,
-                    queue,
-                    delivery.claimed.at,
-                    now,
-                ));
+                admitted.push(self.admission.admit(holding, records, queue, now));
             }
         }
 

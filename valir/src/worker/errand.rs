@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     model::{Body, Error},
+    outbox::Outbox,
     run::{Host, Registry, Report},
 };
 
@@ -83,6 +84,7 @@ pub(super) struct Errand {
     pub registry: Arc<Registry>,
     /// Heard here and not by a task, which could not say when it has no more.
     pub broadcasts: Option<mpsc::Receiver<Body>>,
+    pub outboxes: Vec<Outbox>,
 }
 
 impl Errand {
@@ -111,7 +113,7 @@ impl Errand {
         )))
     }
 
-    /// In rounds, since jobs and broadcasts make more of each other.
+    /// In rounds, since jobs, outbox rows and broadcasts make more of each other.
     async fn run_what_is_ready(&mut self, dispatcher: &mut Dispatcher) -> Result<(), Error> {
         loop {
             if dispatcher.queues().next().is_some() {
@@ -119,12 +121,13 @@ impl Errand {
                 dispatcher.work_until(Dispatcher::is_drained).await?;
             }
             // A handler may wait for a job.
+            let before = dispatcher.leases_taken;
             let more = tokio::select! {
                 biased;
                 more = self.feed() => more?,
                 failed = dispatcher.work_until(|_, _| false) => failed.map(|()| true)?,
             };
-            if !more {
+            if !more && dispatcher.leases_taken == before {
                 return Ok(());
             }
         }
@@ -133,6 +136,9 @@ impl Errand {
     /// Does the work that is in no queue. Returns whether there was any.
     async fn feed(&mut self) -> Result<bool, Error> {
         let mut any = false;
+        for outbox in &self.outboxes {
+            any |= outbox.relay().await? > 0;
+        }
         while let Some(event) = self.broadcasts.as_mut().and_then(|events| events.try_recv().ok()) {
             broadcasts::handle(&self.host, &self.registry, &event).await;
             any = true;

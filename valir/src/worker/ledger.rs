@@ -31,7 +31,7 @@ struct Account {
 
 /// Fates on their way. It holds the lease, so that it is renewed until they are stored.
 pub(super) struct Posting {
-    holding: Arc<Holding>,
+    pub holding: Arc<Holding>,
     fates: Vec<(usize, Fate)>,
 }
 

@@ -1,6 +1,7 @@
 //! A worker's word that it lives: to the store, for every process to read, and to health checks.
 
 use std::{
+    any::Any,
     collections::BTreeSet,
     sync::{Arc, LazyLock, OnceLock},
     time::{Duration, SystemTime},
@@ -12,12 +13,14 @@ use tokio::{
     sync::{Mutex as Turn, oneshot},
     time::{Instant, sleep},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{keeper::Keeper, slot::Floor};
 use crate::{
     backend::{Backend, Roster, Steps},
-    client::Member,
+    client::{Member, Valir},
     model::{Error, WorkerInfo},
+    outbox::Outbox,
     run::{Host, Registry},
 };
 
@@ -35,6 +38,8 @@ pub(super) struct Presence {
     floor: Arc<Floor>,
     keeper: Arc<Keeper>,
     steps: Steps,
+    /// Those that it relays.
+    pub outboxes: Vec<Outbox>,
     queues: Mutex<BTreeSet<String>>,
     started_at: SystemTime,
     /// When its shutdown began, which is earlier than its `stop` if a server goes first.
@@ -44,12 +49,18 @@ pub(super) struct Presence {
 }
 
 impl Presence {
-    pub fn new(keeper: &Arc<Keeper>, floor: &Arc<Floor>, registry: &Registry) -> Arc<Self> {
+    pub fn new(
+        keeper: &Arc<Keeper>,
+        floor: &Arc<Floor>,
+        registry: &Registry,
+        outboxes: Vec<Outbox>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             host: keeper.host.clone(),
             floor: floor.clone(),
             keeper: keeper.clone(),
             steps: registry.steps.clone(),
+            outboxes,
             queues: Mutex::new(registry.queues.clone()),
             started_at: SystemTime::now(),
             leaving_since: OnceLock::new(),
@@ -71,8 +82,27 @@ impl Presence {
         self.host.valir.backend().declare(&self.info(), &self.steps, self.term()).await
     }
 
-    /// For the keeper's thread, where no handler can hold it up.
-    pub async fn keep_declaring(self: Arc<Self>) {
+    /// Starts what reports on the worker for as long as it lives.
+    #[cfg_attr(
+        not(feature = "metrics"),
+        expect(clippy::unnecessary_wraps, reason = "gauges can fail")
+    )]
+    pub fn start(self: &Arc<Self>) -> Result<Vec<AbortOnDropHandle<()>>, Error> {
+        let tasks = [
+            // On the keeper's thread, where no handler can hold it up.
+            self.keeper.runtime.spawn(self.clone().keep_declaring()),
+            // A backlog matters most when handlers block the runtime, and a timer on that thread
+            // keeps no paused clock busy.
+            #[cfg(feature = "metrics")]
+            crate::backend::background::runtime()?
+                .spawn(super::gauges::of_queues(&self.host, self)),
+            #[cfg(feature = "metrics")]
+            tokio::spawn(super::gauges::of_outboxes(self.host.clone(), self.outboxes.clone())),
+        ];
+        Ok(tasks.map(AbortOnDropHandle::new).into())
+    }
+
+    async fn keep_declaring(self: Arc<Self>) {
         while self.host.valir.backend().is_durable() {
             sleep(self.term() / 3).await;
             self.repeat(self.host.valir.detached()).await;
@@ -101,6 +131,14 @@ impl Presence {
     fn is_stopping(&self) -> bool {
         self.leaving_since.get().is_some()
     }
+}
+
+/// The outboxes that this client's workers relay.
+pub(crate) fn relayed_outboxes(valir: &Valir) -> Vec<Outbox> {
+    let members = valir.crew().members();
+    let all =
+        members.iter().filter_map(|member| (&**member as &dyn Any).downcast_ref::<Presence>());
+    all.flat_map(|presence| presence.outboxes.clone()).collect()
 }
 
 #[async_trait]

@@ -146,9 +146,10 @@ enum Turn {
 }
 
 async fn run(ticket: Ticket, started: Started, start: Instant) -> Ended {
-    let Ticket { record, plan, holding, .. } = ticket;
+    let Ticket { record, plan, holding, stub } = ticket;
     if holding.is_cancelled(record.id) {
         return Ended::Normally(Fate::hand_back(record.id));
     }
-    attempt(JobContext::new(holding, record, plan.retry(), started), &plan, start).await
+    attempt(JobContext::new(holding, record, plan.retry(), started), &plan, stub.claimed_at, start)
+        .await
 }

@@ -6,6 +6,7 @@ use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
+use tracing::{Instrument, Span};
 
 use super::{
     keeper::Keeper, ledger::Posting, planner::Planner, presence::Presence,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     backend::{Backend, Checkpoint, Claimed, Patience, Roster, Term, Want},
-    model::{Error, JobId, Record},
+    model::{Error, JobId, Record, trace},
     run::{Holding, Host},
 };
 
@@ -51,8 +52,19 @@ impl Courier {
     ) -> Result<Option<Delivery>, Error> {
         let settlements: Vec<_> = postings.iter_mut().filter_map(Posting::settlement).collect();
         let (want, sent) = (order.as_ref().map(|order| &order.want), Instant::now());
-        let exchanged =
-            self.insist(|| self.backend().exchange(&settlements, want, Patience::Endless)).await?;
+        // One call does both, so the two spans cover the same time.
+        let claim = want.map_or_else(Span::none, |_| trace::claim(&self.host.id));
+        let complete = match &settlements[..] {
+            [] => Span::none(),
+            all => trace::complete(&all.iter().map(|it| (&*it.lease.queue, it.len()))),
+        };
+        let call = self.insist(|| self.backend().exchange(&settlements, want, Patience::Endless));
+        let exchanged = call.instrument(complete.clone()).instrument(claim.clone()).await?;
+        exchanged.claimed.note_in(&claim);
+        for posting in postings.iter().filter(|it| exchanged.lost.contains(&it.holding.token())) {
+            posting.holding.count_loss();
+            trace::fail(&complete, &"a lease was lost");
+        }
         for settlement in settlements.iter().filter(|it| exchanged.lost.contains(&it.lease.token)) {
             let (queue, jobs) = (&*settlement.lease.queue, settlement.len());
             tracing::warn!(
@@ -81,6 +93,10 @@ impl Courier {
         let claimed = self
             .insist(|| self.backend().claim_when_ready(&order.want, at_most, interrupt))
             .await?;
+        // Waiting is no work, so only a wait that brought jobs leaves a span.
+        if !claimed.leases.is_empty() {
+            claimed.note_in(&trace::claim(&self.host.id));
+        }
         self.receive(claimed, &order, sent).await
     }
 
@@ -114,10 +130,12 @@ impl Courier {
             let ids: Vec<_> = claimed.leases.iter().map(|lease| lease.id.clone()).collect();
             confirmed = Instant::now();
             let renewal = self.insist(|| self.backend().renew(&ids, term)).await?;
-            claimed.leases.retain(|lease| !renewal.lost.contains(&lease.id.token));
+            for lost in claimed.leases.extract_if(.., |it| renewal.lost.contains(&it.id.token)) {
+                self.host.count_lost_lease(&lost.id);
+            }
         }
         let hold = |lease: crate::backend::Lease| {
-            let holding = Holding::new(self.host.clone(), Some(lease.id));
+            let holding = Holding::new(self.host.clone(), Some(lease.id), claimed.at);
             self.keeper.hold(&holding, sent);
             (holding, lease.records)
         };

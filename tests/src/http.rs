@@ -1,4 +1,4 @@
-//! As much of an HTTP client as these tests need.
+//! As much HTTP as the tests need.
 
 use std::{fmt::Write as _, io, net::SocketAddr};
 
@@ -8,6 +8,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
+/// On a free loopback port.
 pub async fn listen() -> (TcpListener, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();

@@ -1,7 +1,9 @@
 -- Leases jobs from several queues, an even share from each.
 
 function read_want()
-  local want = { room = take_number(), bytes = take_number(), term = take_number(), kept = take_number() }
+  local want = {
+    room = take_number(), run = take_number(), bytes = take_number(), term = take_number(), kept = take_number(),
+  }
   want.names, want.rooms, want.accepted = {}, {}, {}
   for index = 1, take_number() do
     want.names[index], want.rooms[index] = take(), take_number()
@@ -49,18 +51,24 @@ end
 function claim_queues(claim, want)
   local open = {}
   local actives = want.names[2] and call('SMISMEMBER', prefix .. 'active', unpack(want.names)) or { 1 }
+  local paused = call('SMISMEMBER', prefix .. 'paused', unpack(want.names))
   for index, active in ipairs(actives) do
-    if active == 1 and call('SISMEMBER', prefix .. 'paused', want.names[index]) == 0 then
+    if active == 1 and paused[index] == 0 then
       open[#open + 1] = index
     end
   end
+  -- Smaller shares would split every pack, and each costs a lease. The worker rotates its queues,
+  -- which evens it out.
+  local least = math.max(want.room >= LARGEST_PACK and LARGEST_PACK or 0, want.run)
   for served, index in ipairs(open) do
-    local share = math.ceil(want.room / (#open - served + 1))
-    if want.room >= LARGEST_PACK then
-      -- Smaller shares would split every pack. The worker rotates its queues, which evens it out.
-      share = math.max(share, LARGEST_PACK)
+    local share = math.max(math.ceil(want.room / (#open - served + 1)), least)
+    -- What is left of the room is not worth splitting a pack of every other queue for.
+    if claim.leases[1] and want.room < math.min(least, LARGEST_PACK) then
+      claim.more = true
+      wake(want.names[index])
+    else
+      claim_queue(claim, want, index, math.min(share, want.room, want.rooms[index]))
     end
-    claim_queue(claim, want, index, math.min(share, want.rooms[index]))
   end
 end
 

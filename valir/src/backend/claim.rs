@@ -12,6 +12,9 @@ pub(super) const CLAIM_BYTES: usize = 2 << 20;
 pub(crate) struct Want {
     /// The most jobs to take in all. Each queue that has work gets an even share.
     pub room: usize,
+    /// How many of those will start within moments, so that it matters little whose they are.
+    /// A backend may give one queue that many before the next gets any.
+    pub run: usize,
     /// The first ones are served first when there is too little room to share.
     pub queues: Vec<QueueWant>,
     pub term: Term,

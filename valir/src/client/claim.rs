@@ -44,8 +44,13 @@ impl Claim {
         lease: Duration,
     ) -> Result<Option<Self>, Error> {
         let wanted = QueueWant { queue: queue.name.clone(), room: 1, parked: Names::All };
-        let want =
-            Want { room: 1, queues: vec![wanted], term: term(lease)?, leads: Arc::default() };
+        let want = Want {
+            room: 1,
+            run: 0,
+            queues: vec![wanted],
+            term: term(lease)?,
+            leads: Arc::default(),
+        };
         loop {
             let span = trace::claim(consumer);
             let claiming = queue.valir.backend().exchange(&[], Some(&want), Patience::Brief);

@@ -170,7 +170,7 @@ macro_rules! job_options {
         }
 
         /// Adds a context, in place of one of its type that is in scope.
-        pub fn context(self, context: impl crate::Context) -> Self {
+        pub fn context(self, context: impl crate::model::Context) -> Self {
             self.with(|options| {
                 options.contexts = std::mem::take(&mut options.contexts).with(context)
             })

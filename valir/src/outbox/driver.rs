@@ -150,7 +150,7 @@ macro_rules! admit {
                 &'a mut self,
                 namespace: &'a str,
                 rows: &'a [super::NewRow],
-            ) -> super::BoxFuture<'a, Result<(), crate::Error>> {
+            ) -> super::BoxFuture<'a, Result<(), crate::model::Error>> {
                 Box::pin(super::insert::<$vendor>(self, namespace, rows))
             }
         }

@@ -173,7 +173,7 @@ impl<T: Send + 'static> Submit<T> {
     }
 
     /// Adds a context, in place of one of its type that is in scope.
-    pub fn context(mut self, context: impl crate::Context) -> Self {
+    pub fn context(mut self, context: impl crate::model::Context) -> Self {
         self.task.contexts = self.task.contexts.with(context);
         self
     }

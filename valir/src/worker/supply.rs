@@ -116,7 +116,13 @@ impl Supply {
         self.asked_total += total;
         Some((
             Ask { total, queues: rooms },
-            Want { room: total, queues, term: self.term, leads: self.leads.clone() },
+            Want {
+                room: total,
+                run: room.ahead / 4,
+                queues,
+                term: self.term,
+                leads: self.leads.clone(),
+            },
         ))
     }
 

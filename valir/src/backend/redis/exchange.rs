@@ -154,7 +154,7 @@ impl Client {
             write_settlement(request, settlement);
         }
         let Some(want) = want else { return };
-        request.arg(want.room).arg(CLAIM_BYTES).arg(micros(want.term.duration()));
+        request.arg(want.room).arg(want.run).arg(CLAIM_BYTES).arg(micros(want.term.duration()));
         request.arg(u8::from(want.term.is_kept())).arg(want.queues.len());
         for queue in &want.queues {
             request.arg(&*queue.queue).arg(queue.room);

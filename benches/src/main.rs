@@ -14,6 +14,8 @@ mod row;
 mod server;
 mod setup;
 mod tally;
+#[cfg(feature = "telemetry")]
+mod telemetry;
 mod trial;
 
 use anyhow::{Context, Result};
@@ -29,6 +31,8 @@ fn main() -> Result<()> {
         return Ok(());
     }
 
+    #[cfg(feature = "telemetry")]
+    options.listener.install()?;
     let server = Server::start(&options.redis)?;
     let race = Race::new(&server, &options)?;
     let results = rows

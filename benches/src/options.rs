@@ -39,6 +39,11 @@ pub struct Options {
     #[arg(long, default_value_t = 1_000, value_parser = positive())]
     pub batch: usize,
 
+    /// What listens to spans and metrics
+    #[cfg(feature = "telemetry")]
+    #[arg(long, default_value = "nothing")]
+    pub listener: crate::telemetry::Listener,
+
     /// Names the chosen rows and runs nothing
     #[arg(long)]
     pub list: bool,

@@ -28,6 +28,8 @@
 pub mod testing;
 #[cfg(feature = "axum")]
 mod web;
+#[cfg(not(feature = "axum"))]
+mod web_off;
 
 mod health;
 pub mod inspect;

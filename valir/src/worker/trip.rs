@@ -74,13 +74,11 @@ impl Courier {
                 "results were refused, since their lease was lost"
             );
         }
-        match order {
-            Some(order) => self.receive(exchanged.claimed, &order, sent).await.map(Some),
-            None => {
-                self.planner.hear(&exchanged.claimed);
-                Ok(None)
-            }
-        }
+        let Some(order) = order else {
+            self.planner.hear(&exchanged.claimed);
+            return Ok(None);
+        };
+        self.receive(exchanged.claimed, &order, sent).await.map(Some)
     }
 
     pub async fn wait(

@@ -50,7 +50,9 @@ impl Schedules for Memory {
 
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error> {
         self.call(|store| {
-            ticks.iter().for_each(|tick| store.plan(tick));
+            for tick in ticks {
+                store.plan(tick);
+            }
             !store.timetable.unplanned.is_empty()
         })
         .await

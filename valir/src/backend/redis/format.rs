@@ -242,7 +242,7 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
 /// Each rule's kind, duration and key.
 fn each_rule(mut rules: &[u8]) -> impl Iterator<Item = (u8, Duration, &[u8])> {
     std::iter::from_fn(move || {
-        let kind = rules.split_off(..1 + 4)?[0];
+        let kind = rules.split_off(..=4)?[0];
         Some((kind, Duration::from_micros(timestamp(&mut rules)?.0), short(&mut rules)?))
     })
 }

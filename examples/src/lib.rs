@@ -15,6 +15,7 @@ pages! {
     chains = "docs/chains.md",
     codecs = "docs/codecs.md",
     context = "docs/context.md",
+    dashboard = "docs/dashboard.md",
     debounce = "docs/debounce.md",
     events = "docs/events.md",
     groups = "docs/groups.md",

@@ -25,6 +25,18 @@
 //! ```
 
 // Imports point down this list, never up.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+#[cfg(feature = "dashboard")]
+mod dashboard;
+#[cfg(not(feature = "dashboard"))]
+mod dashboard_off;
+
+#[cfg(feature = "dashboard")]
+mod words;
+
 pub mod testing;
 #[cfg(feature = "axum")]
 mod web;
@@ -72,6 +84,8 @@ pub use crate::{
 
 #[cfg(feature = "cache")]
 pub use crate::client::{Cache, CacheBuilder};
+#[cfg(feature = "dashboard")]
+pub use crate::dashboard::{Access, AccessChosen, Dashboard, Guard, NoAccessChosen};
 #[cfg(feature = "msgpack")]
 pub use crate::model::MessagePack;
 pub use crate::{

@@ -1,7 +1,5 @@
-//! A call that needs a feature which is off names that feature. `.ci/features` runs this without
-//! any, which no test in `tests/` can be.
-
-#![cfg(not(any(feature = "tls", feature = "sentinel", feature = "cluster", feature = "cron")))]
+//! A call that needs a feature which is off names that feature. `.ci/features` runs this by itself,
+//! since beside any other package's tests `valir` has every feature.
 
 use std::net::TcpListener;
 

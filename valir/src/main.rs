@@ -1,0 +1,5 @@
+//! The `valir` command.
+
+fn main() -> std::process::ExitCode {
+    valir::cli::main()
+}

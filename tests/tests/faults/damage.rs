@@ -93,6 +93,17 @@ async fn a_job_whose_large_payload_was_deleted_becomes_a_dead_letter() {
     scene.ends_with_runs([0]).await;
 }
 
+#[tokio::test]
+async fn a_record_with_impossible_counts_can_still_be_looked_at() {
+    let scene = Scene::new().await;
+    let id = enqueue_alone(&scene, 0).await;
+    // An extended head without a queue, two times, the counts, and no rules or notes.
+    let record = [&[1; 9][..], &[1, 0, 0, 0, 0], &[0; 16], &[0xff; 8], &[0; 8]].concat();
+    replace_record(&scene, stored_form(id), Some(&record));
+    let details = scene.valir.job(id).details().await.unwrap().unwrap();
+    assert_eq!(details.envelope.attempts, u32::MAX);
+}
+
 fn contents(server: &Server) -> BTreeMap<Vec<u8>, Option<Vec<u8>>> {
     // Receipts and wake-up markers come and go, and hold no job.
     let lasting = |name: &Vec<u8>| {

@@ -86,7 +86,7 @@ impl Record {
         if self.crashes.suspicion >= Crashes::GUILTY {
             // No worker lived to write this down.
             let error = "the job kept crashing its worker, twice while it ran alone";
-            notes.add_failure(self.attempts + 1, error.into());
+            notes.add_failure(self.attempts.saturating_add(1), error.into());
         }
         notes.failures
     }

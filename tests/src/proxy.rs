@@ -8,6 +8,7 @@ use std::{
     net::{Ipv4Addr, Shutdown, TcpListener, TcpStream},
     sync::{Arc, Mutex, MutexGuard},
     thread,
+    time::Duration,
 };
 
 use crate::{Server, eventually, resp::read_message};
@@ -45,6 +46,7 @@ struct Shared(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     network: Network,
+    delay: Duration,
     /// The port that stands for each of Redis's.
     ports: HashMap<u16, u16>,
     connections: HashMap<usize, Connection>,
@@ -97,6 +99,11 @@ impl Proxy {
     /// Holds until it is set again.
     pub fn set(&self, network: Network) {
         self.state.lock().set(network);
+    }
+
+    /// Holds each command and reply back for this long, until it is set again.
+    pub fn delay(&self, delay: Duration) {
+        self.state.lock().delay = delay;
     }
 
     /// Cuts the connection in place of passing `reply` on, and then sets the network to `then`.
@@ -159,6 +166,8 @@ impl Shared {
         let _only_speed_depends_on_it = to.set_nodelay(true);
         thread::spawn(move || {
             while let Ok(mut message) = read_message(&mut from) {
+                let delay = state.lock().delay;
+                thread::sleep(delay);
                 let passes = passes(&mut state.lock(), id, &mut message);
                 if passes && to.write_all(&message).is_err() {
                     break;

@@ -70,7 +70,9 @@ impl Node {
 
     /// One field of its `INFO`.
     pub fn info<T: FromRedisValue>(&self, field: &str) -> Option<T> {
-        self.call::<InfoDict>(&["INFO"]).get(field)
+        // A sentinel closes a node's connections when it changes that node's role.
+        let ask = || self.try_query::<InfoDict>(&redis::cmd("INFO"));
+        ask().or_else(|_| ask()).unwrap().get(field)
     }
 
     /// Runs one command on a connection of its own.

@@ -102,6 +102,9 @@ pub use crate::{
     run::Report,
 };
 
+#[cfg(fuzzing)]
+pub use crate::backend::redis::fuzzing::read_stored;
+
 /// What the macros' output refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {

@@ -13,6 +13,8 @@ mod exchange;
 mod fault;
 mod fitness;
 mod format;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod groups;
 mod inspect;
 mod lane;

@@ -18,6 +18,8 @@ pages! {
     dashboard = "docs/dashboard.md",
     debounce = "docs/debounce.md",
     events = "docs/events.md",
+    from_apalis = "docs/from-apalis.md",
+    from_sidekiq_or_bullmq = "docs/from-sidekiq-or-bullmq.md",
     groups = "docs/groups.md",
     inspection = "docs/inspection.md",
     jobs = "docs/jobs.md",

@@ -66,7 +66,7 @@ async fn racing_instances_end_up_agreeing(store: &Store) {
 
 #[tokio::test]
 async fn a_slow_read_does_not_restore_what_another_instance_replaced() {
-    let server = Server::start();
+    let server = Server::with(&[]);
     let (_proxy, reader, writer) = far_and_near(&server).await;
     writer.set_many([("a", 1), ("mark", 1)]).await.unwrap();
     keeps(&reader, "mark", 1).await;

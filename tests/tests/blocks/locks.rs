@@ -191,7 +191,7 @@ async fn a_release_wakes_the_waiter_without_its_timer() {
 
 #[tokio::test]
 async fn taking_and_releasing_are_one_command_each() {
-    let server = Server::start();
+    let server = Server::with(&[]);
     let proxy = Proxy::to(&server);
     let valir = connect(proxy.url()).await;
     assert!(is_free(&valir, "loads the library").await);

@@ -17,7 +17,7 @@ struct Arena {
 
 impl Arena {
     fn open(role: &'static str) -> (Self, Vec<Process>) {
-        let arena = Self { role, server: Server::start(), file: NamedTempFile::new().unwrap() };
+        let arena = Self { role, server: Server::with(&[]), file: NamedTempFile::new().unwrap() };
         let rivals = (0..RIVALS).map(|rival| arena.start(rival)).collect();
         (arena, rivals)
     }

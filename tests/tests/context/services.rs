@@ -59,14 +59,18 @@ struct Pair {
     _store: Store,
 }
 
+async fn other_service(server: &Server, queue: &str, lease: Duration) -> Process {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_other_service"));
+    let other = Process::start(command.args([&server.url(), queue, &lease.as_secs().to_string()]));
+    other.says("started").await;
+    other
+}
+
 impl Pair {
     /// The other service serves `queue`. This one has no worker yet.
     async fn start(queue: &str, lease: Duration) -> Self {
         let server = Server::start();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_other_service"));
-        let other =
-            Process::start(command.args([&server.url(), queue, &lease.as_secs().to_string()]));
-        other.says("started").await;
+        let other = other_service(&server, queue, lease).await;
         let store = Store::Redis(server);
         let stage = Stage::with(&store, QUEUE, Valir::builder().lease(lease)).await;
         Self { stage, other, _store: store }
@@ -121,6 +125,25 @@ async fn a_service_that_lacks_a_step_leaves_the_job_to_one_that_has_them_all() {
 #[tokio::test]
 async fn no_step_is_skipped_on_a_queue_that_the_job_type_does_not_name() {
     only_the_whole_chain_runs_on("urgent").await;
+}
+
+#[tokio::test]
+async fn a_step_that_comes_later_is_not_skipped_in_any_partition() {
+    let store = Store::Redis(Server::start());
+    let Store::Redis(server) = &store else { unreachable!() };
+    let stage = Stage::with(&store, QUEUE, Valir::builder().partitions(3)).await;
+    stage.start().await;
+    let ships = async |result| {
+        for _ in 0..3 {
+            let batch = stage.valir.enqueue_batch((0..256).map(|_| Ship));
+            for handle in batch.track().await.unwrap() {
+                assert_eq!(soon(handle.result()).await.unwrap(), result);
+            }
+        }
+    };
+    ships("packed").await;
+    let _other = other_service(server, QUEUE, PATIENCE).await;
+    ships("labelled").await;
 }
 
 #[tokio::test]

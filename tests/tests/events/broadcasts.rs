@@ -103,7 +103,7 @@ async fn a_topic_can_have_broadcasts_and_subscriptions_with_the_same_context(sto
 
 #[tokio::test]
 async fn other_namespaces_and_databases_hear_nothing() {
-    let server = Server::start();
+    let server = Server::with(&[]);
     let ours = Valir::connect(server.url()).await.unwrap();
     let (ear, _) = Ear::on(&ours, &[]).await;
     for theirs in [

@@ -10,7 +10,8 @@ use crate::clock::{Clock, HOUR, OFTEN, Runs, ago, ringing};
 on_both_backends!(
     a_tick_fires_once_and_never_early_however_many_workers_run,
     ticks_of_one_schedule_never_overlap,
-    a_tick_that_waits_for_its_retry_or_dies_holds_up_no_other,
+    a_tick_that_waits_for_its_retry_holds_up_no_other,
+    a_tick_that_dies_holds_up_no_other,
     a_tick_that_is_removed_before_its_time_is_stored_again,
     a_tick_that_is_run_early_still_fires_at_its_time,
     a_call_of_a_unique_job_does_not_merge_into_a_tick,
@@ -51,15 +52,20 @@ async fn ticks_of_one_schedule_never_overlap(store: &Store) {
     assert!(clock.runs.reach(count + 2).await[count..].iter().any(|run| run.id == first));
 }
 
-async fn a_tick_that_waits_for_its_retry_or_dies_holds_up_no_other(store: &Store) {
-    for (attempts, status) in [(2, JobStatus::Scheduled), (1, JobStatus::Dead)] {
-        let clock = Clock::new(store).await;
-        clock.bell().every(OFTEN).job(ringing("fail")).max_attempts(attempts).await.unwrap();
-        let worker = clock.start().await;
-        let runs = clock.runs.reach(3).await;
-        assert_eq!(clock.valir.job(runs[0].id).status().await.unwrap(), Some(status));
-        worker.stop().await.unwrap();
-    }
+async fn a_failed_tick_holds_up_no_other(store: &Store, attempts: u32, status: JobStatus) {
+    let clock = Clock::new(store).await;
+    clock.bell().every(OFTEN).job(ringing("fail")).max_attempts(attempts).await.unwrap();
+    clock.start().await;
+    let runs = clock.runs.reach(3).await;
+    assert_eq!(clock.valir.job(runs[0].id).status().await.unwrap(), Some(status));
+}
+
+async fn a_tick_that_waits_for_its_retry_holds_up_no_other(store: &Store) {
+    a_failed_tick_holds_up_no_other(store, 2, JobStatus::Scheduled).await;
+}
+
+async fn a_tick_that_dies_holds_up_no_other(store: &Store) {
+    a_failed_tick_holds_up_no_other(store, 1, JobStatus::Dead).await;
 }
 
 async fn a_tick_that_is_removed_before_its_time_is_stored_again(store: &Store) {

@@ -28,7 +28,7 @@ pub trait Contender: Send + Sync {
     /// Returns once the job is stored.
     async fn enqueue(&self, payload: Payload) -> Result<()>;
 
-    /// Returns once every job is stored. A peer is sent only plain jobs this way.
+    /// Returns once every job is stored. A peer is sent only plain and grouped jobs this way.
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()>;
 
     /// Starts a worker that passes each job to the [`Tally`], and returns once it has stopped.
@@ -36,6 +36,11 @@ pub trait Contender: Send + Sync {
 
     /// Asks the store how many jobs are waiting, or claimed and not yet acknowledged.
     async fn unsettled(&self) -> Result<u64>;
+
+    /// Asks the store how many jobs it has before any has run, callbacks and first ticks included.
+    async fn stored(&self) -> Result<u64> {
+        self.unsettled().await
+    }
 }
 
 /// A worker's orders.

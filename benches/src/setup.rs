@@ -70,6 +70,10 @@ pub enum Feature {
     BrieflyDebounced,
     /// Every call publishes an event to this many subscriptions, and each delivery counts as a job.
     FanOut(usize),
+    /// The last job of every batch is enqueued once the others have succeeded.
+    Grouped,
+    /// Every call stores a schedule that fires each [`PERIOD`], and its first tick counts as a job.
+    Recurring,
 }
 
 pub const MOST_AT_ONCE: u64 = 100;
@@ -78,6 +82,8 @@ pub const MOST_PER_MS: u64 = 1_000;
 
 /// Outlasts any measurement, so that each key has exactly one job waiting at its end.
 pub const LONG_WINDOW: Duration = Duration::from_secs(3_600);
+/// Longer than any contender takes to store the schedules and run a tick of each, so that none fires twice.
+pub const PERIOD: Duration = Duration::from_secs(5);
 const SHORT_WINDOW: Duration = Duration::from_millis(10);
 
 impl Setup {
@@ -95,6 +101,7 @@ impl Setup {
         match self.feature {
             Feature::Delay(delay) => delay,
             Feature::BrieflyDebounced => SHORT_WINDOW,
+            Feature::Recurring => PERIOD,
             _ => Duration::ZERO,
         }
     }

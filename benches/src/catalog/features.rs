@@ -15,6 +15,7 @@ use crate::{
 const TASKS: Feed = Feed::Tasks(100);
 const CONCURRENCY: usize = 100;
 const MANY_KEYS: u64 = 100_000;
+const SCHEDULES: usize = 10_000;
 
 // Shorter than in the main rows, since there are so many. `--stretch` makes them steadier.
 const ENQUEUE_LENGTH: Length = Length::Time(Duration::from_millis(250));
@@ -54,6 +55,15 @@ pub fn rows(plain: Setup) -> Vec<Row> {
     ] {
         rows.extend([enqueued(name, with(feature)), drained(name, with(feature))]);
     }
+
+    let (grouped, recurring) = (with(Feature::Grouped), with(Feature::Recurring));
+    let batches = |name, trial| judged(Row::features(name, trial, grouped), "drain-singles");
+    rows.extend([
+        batches("groups-enqueue", Trial::Enqueue(Feed::Batches)).length(ENQUEUE_LENGTH),
+        batches("groups-drain", drain(Feed::Batches, CONCURRENCY)).length(DRAIN_LENGTH),
+        enqueued("schedules-10k", recurring).length(Length::Jobs(SCHEDULES)),
+        drained("schedules-10k", recurring).length(Length::Jobs(SCHEDULES)),
+    ]);
 
     let every_key = Length::Jobs(MANY_KEYS as usize);
     rows.extend([

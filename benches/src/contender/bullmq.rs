@@ -1,11 +1,12 @@
 //! BullMQ's official Rust port.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bullmq::{
-    BulkJob, DeduplicationOptions, Job, JobOptions, Queue, QueueOptions, Worker, WorkerOptions,
+    BulkJob, DeduplicationOptions, FlowJob, FlowProducer, FlowProducerOptions, Job, JobOptions,
+    Queue, QueueOptions, Worker, WorkerOptions, job_scheduler::RepeatOptions,
     options::RedisConnectionOptions, types::RemoveOnFinish,
 };
 use serde::Deserialize;
@@ -13,7 +14,7 @@ use serde::Deserialize;
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
 use crate::{
     payload::Payload,
-    setup::{Feature, LONG_WINDOW, MOST_AT_ONCE, MOST_PER_MS},
+    setup::{Feature, LONG_WINDOW, MOST_AT_ONCE, MOST_PER_MS, PERIOD},
 };
 
 pub const ENTRANT: Entrant = Entrant {
@@ -39,6 +40,8 @@ fn way(feature: Feature) -> Option<&'static str> {
         }
         Feature::Limited { keys: 1 } => "concurrency: `set_global_concurrency`",
         Feature::Paced { keys: 1 } => "rate: `set_global_rate_limit`, a fixed window",
+        Feature::Grouped => "groups: a flow, whose parent is the callback",
+        Feature::Recurring => "schedules: `upsert_job_scheduler` with `every`",
         _ => return None,
     })
 }
@@ -51,6 +54,7 @@ const CLOSE_TIMEOUT_MS: u64 = 50;
 struct BullMq {
     connection: RedisConnectionOptions,
     queue: Queue,
+    flows: Option<FlowProducer>,
     feature: Feature,
 }
 
@@ -63,7 +67,12 @@ async fn connect(url: String, feature: Feature) -> Connected {
         Feature::Paced { .. } => queue.set_global_rate_limit(MOST_PER_MS, 1).await?,
         _ => {}
     }
-    Ok(Arc::new(BullMq { connection, queue, feature }))
+    let mut flows = None;
+    if let Feature::Grouped = feature {
+        let options = FlowProducerOptions::new().connection(connection.clone());
+        flows = Some(FlowProducer::with_options(options).await?);
+    }
+    Ok(Arc::new(BullMq { connection, queue, flows, feature }))
 }
 
 fn job_options(feature: Feature, index: u64) -> JobOptions {
@@ -95,12 +104,28 @@ fn job_options(feature: Feature, index: u64) -> JobOptions {
 #[async_trait]
 impl Contender for BullMq {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
+        if let Feature::Recurring = self.feature {
+            let repeat = RepeatOptions {
+                every: Some(PERIOD.as_millis() as u64),
+                start_date: Some((UNIX_EPOCH.elapsed()? + PERIOD).as_millis() as u64),
+                ..RepeatOptions::default()
+            };
+            let (id, data) = (format!("s{}", payload.index), serde_json::to_value(payload)?);
+            self.queue.upsert_job_scheduler(&id, repeat, Some(JOB), Some(data), None).await?;
+            return Ok(());
+        }
         let options = job_options(self.feature, payload.index);
         self.queue.add(JOB, payload).options(options).await?;
         Ok(())
     }
 
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()> {
+        if let Some(flows) = &self.flows {
+            let jobs = payloads.into_iter().map(|payload| FlowJob::new(JOB, QUEUE, payload));
+            let mut children = jobs.collect::<Result<Vec<_>, _>>()?;
+            flows.add(children.pop().context("the batch is empty")?.children(children)).await?;
+            return Ok(());
+        }
         let jobs = payloads.into_iter().map(|payload| BulkJob::new(JOB, payload));
         self.queue.add_bulk(jobs.collect()).await?;
         Ok(())
@@ -132,6 +157,13 @@ impl Contender for BullMq {
 
     async fn unsettled(&self) -> Result<u64> {
         let counts = self.queue.get_job_counts().await?;
-        Ok(counts.waiting + counts.delayed + counts.active)
+        // A schedule always has its next tick among the delayed jobs.
+        let delayed = if let Feature::Recurring = self.feature { 0 } else { counts.delayed };
+        Ok(counts.waiting + delayed + counts.active)
+    }
+
+    async fn stored(&self) -> Result<u64> {
+        let counts = self.queue.get_job_counts().await?;
+        Ok(counts.waiting + counts.delayed + counts.active + counts.waiting_children)
     }
 }

@@ -5,12 +5,16 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use chasquimq::{
-    Bytes, Consumer, ConsumerConfig, HandlerError, Job, Producer, ProducerConfig, RetryConfig,
+    Bytes, Consumer, ConsumerConfig, HandlerError, Job, MissedFiresPolicy, Producer,
+    ProducerConfig, RepeatPattern, RepeatableSpec, RetryConfig, SchedulerConfig,
 };
 use redis::aio::MultiplexedConnection;
 
 use super::{Connected, Contender, Entrant, QUEUE, Shift};
-use crate::{payload::Payload, setup::Feature};
+use crate::{
+    payload::Payload,
+    setup::{Feature, PERIOD},
+};
 
 pub const ENTRANT: Entrant = Entrant {
     name: "chasquimq",
@@ -28,6 +32,9 @@ fn way(feature: Feature) -> Option<&'static str> {
         }
         Feature::Tracked => "tracked: `store_results`, `result_batch` 1,000",
         Feature::Keyed => "keyed: `add_with_id`, which knows only the recent ids of one producer",
+        Feature::Recurring => {
+            "schedules: `upsert_repeatable`; `run_scheduler`, firing 1,000 every 1 ms"
+        }
         _ => return None,
     })
 }
@@ -57,6 +64,13 @@ impl Contender for Chasqui {
         match self.feature {
             Feature::Delay(delay) => self.producer.add_in(delay, payload).await,
             Feature::Keyed => self.producer.add_with_id(payload.index.to_string(), payload).await,
+            Feature::Recurring => {
+                let (key, interval_ms) = (payload.index.to_string(), PERIOD.as_millis() as u64);
+                let spec =
+                    RepeatableSpec::new("ping", RepeatPattern::Every { interval_ms }, payload);
+                let missed_fires = MissedFiresPolicy::FireOnce;
+                self.producer.upsert_repeatable(RepeatableSpec { key, missed_fires, ..spec }).await
+            }
             _ => self.producer.add(payload).await,
         }?;
         Ok(())
@@ -82,7 +96,12 @@ impl Contender for Chasqui {
             retry_inflight: 1_000,
             store_results: is_tracked,
             result_batch: 1_000,
-            run_scheduler: false,
+            run_scheduler: matches!(self.feature, Feature::Recurring),
+            scheduler: SchedulerConfig {
+                tick_interval_ms: 1,
+                batch: 1_000,
+                ..SchedulerConfig::default()
+            },
             // So that `--payload` can go past a mebibyte.
             max_payload_bytes: usize::MAX,
             ..ConsumerConfig::default()
@@ -107,5 +126,10 @@ impl Contender for Chasqui {
             .query_async(&mut self.redis.clone())
             .await?;
         Ok(queued + delayed)
+    }
+
+    async fn stored(&self) -> Result<u64> {
+        let schedules = redis::Cmd::zcard(format!("{{chasqui:{QUEUE}}}:repeat"));
+        Ok(self.unsettled().await? + schedules.query_async::<u64>(&mut self.redis.clone()).await?)
     }
 }

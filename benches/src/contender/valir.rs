@@ -2,8 +2,10 @@
 
 mod declared;
 mod events;
+mod grouped;
 mod queues;
 mod raw;
+mod recurring;
 
 use std::sync::Arc;
 
@@ -11,7 +13,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 use valir::{Valir, WorkerBuilder};
 
-use self::{declared::Declared, events::Events, queues::Queues, raw::Raw};
+use self::{
+    declared::Declared, events::Events, grouped::Grouped, queues::Queues, raw::Raw,
+    recurring::Recurring,
+};
 use super::{Connected, Contender, Entrant, Shift, VALIR};
 use crate::{payload::Payload, setup::Feature, tally::Tally};
 
@@ -27,6 +32,7 @@ fn way(feature: Feature) -> Option<&'static str> {
     match feature {
         Feature::Retried => Some("retried: a `backoff` of 1 ms"),
         Feature::FanOut(_) => Some("fan-out: each delivery counts as a job"),
+        Feature::Recurring => Some("schedules: the drain also stores each first and second tick"),
         _ => None,
     }
 }
@@ -58,6 +64,8 @@ async fn connect(url: String, feature: Feature) -> Connected {
             Arc::new(Typed { valir, feature, queues: Queues::new(feature) })
         }
         Feature::FanOut(subscriptions) => Arc::new(Events::new(valir, subscriptions)?),
+        Feature::Grouped => Arc::new(Grouped(valir)),
+        Feature::Recurring => Arc::new(Recurring::new(valir)),
         _ => Arc::new(Declared::new(valir, feature).await?),
     })
 }

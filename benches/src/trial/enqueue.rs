@@ -28,7 +28,7 @@ pub async fn fill(bench: &Bench, feed: Feed) -> Result<Duration> {
         Feed::Tasks(tasks) => from_tasks(bench, tasks).await?,
         Feed::Batches => in_batches(bench).await?,
     };
-    let stored = bench.contender.unsettled().await?;
+    let stored = bench.contender.stored().await?;
     let expected = bench.setup.jobs_stored(bench.jobs) as u64;
     ensure!(stored == expected, "{stored} jobs were stored, not {expected}");
     Ok(elapsed)

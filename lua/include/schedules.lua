@@ -37,7 +37,8 @@ end
 function schedules.save_unplanned(it)
   it.tick = schedules.NO_TICK
   schedules.save(it)
-  call('SADD', prefix .. 'unplanned', it.name)
+  local unplanned = batch('SADD', prefix .. 'unplanned')
+  unplanned[#unplanned + 1] = it.name
   if not meta().unplanned then
     meta().unplanned = true
     call('HSET', META, 'unplanned', '1')

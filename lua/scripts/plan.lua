@@ -1,20 +1,25 @@
 -- Stores the next tick of each of some schedules, unless it has changed since it was read. That
 -- makes one tick of any number of clients' plans, and of a resend.
 --
--- In:  any number of TICKs: the schedule's version, the tick's time, how long after that it may
---      start or 0, its id, and the schedule's name.
+-- In:  a count; that many names of schedules; and for each a TICK: the schedule's version, the
+--      tick's time, how long after that it may start or 0, and its id.
 -- Out: 1 if schedules without a tick are left, else 0.
 
-local TICK = '<dddc16Hc0'
+local TICK = '<dddc16'
 local UNPLANNED = prefix .. 'unplanned'
 
 meta()
-local planned = {}
-while more_arguments() do
-  local version, at, grace, id, name = decode(TICK, take())
-  local it = schedules.load(name)
+local names, planned = {}, {}
+for index = 1, take_number() do
+  names[index] = take()
+end
+local states = call_with('HMGET', prefix .. 'schedules', names)
+local jobs = call_with('HMGET', prefix .. 'templates', names)
+for index, name in ipairs(names) do
+  local version, at, grace, id = decode(TICK, take())
+  local it = schedules.decode(name, states[index])
   if it and it.version == version then
-    local job = read_job(templates.open(get(prefix .. 'templates', name)))
+    local job = read_job(templates.open(jobs[index]))
     if has(job.flags, LARGE) then
       call('COPY', body_key(job.id), body_key(id))
     end

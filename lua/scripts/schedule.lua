@@ -38,7 +38,9 @@ call('ZADD', prefix .. 'schedule-names', '0', name)
 if declared then
   call('SADD', prefix .. 'declared', name)
 end
+if not meta().unplanned then
+  hint('a tick is wanted')
+end
 schedules.save_unplanned(it)
-hint('a tick is wanted')
 commit()
 return with_receipt('stored')

@@ -15,8 +15,4 @@ else
   local most = take()
   names = call('ZRANGE', prefix .. 'schedule-names', take(), '+', 'BYLEX', 'LIMIT', '0', most)
 end
-local states = {}
-for index, name in ipairs(names) do
-  states[index] = call('HGET', prefix .. 'schedules', name)
-end
-return { now(), names, states }
+return { now(), names, names[1] and call('HMGET', prefix .. 'schedules', unpack(names)) or {} }

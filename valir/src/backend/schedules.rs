@@ -25,7 +25,8 @@ pub(crate) trait Schedules {
     /// Also returns the store's time.
     async fn schedules(&self, which: Which<'_>) -> Result<(Timestamp, Vec<ScheduleState>), Error>;
 
-    /// Stores each tick whose schedule is still at its version. Returns whether any is unplanned.
+    /// Stores each tick whose schedule is still at its version. No two are of one schedule. Returns
+    /// whether any is left unplanned.
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error>;
 }
 

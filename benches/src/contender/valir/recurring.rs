@@ -1,17 +1,22 @@
 //! Each job as a schedule of its own.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use valir::Valir;
+use tokio::task::yield_now;
+use valir::{Valir, Worker};
 
 use super::{Ping, work};
 use crate::{
     contender::{Contender, Shift},
     payload::Payload,
     setup::PERIOD,
+    tally::PATIENCE,
 };
 
 const QUEUE: &str = "default";
@@ -19,11 +24,14 @@ const QUEUE: &str = "default";
 pub struct Recurring {
     valir: Valir,
     schedules: AtomicU64,
+    /// Stores the first ticks, which the peers do in the call, and runs none.
+    planner: Worker,
 }
 
 impl Recurring {
-    pub fn new(valir: Valir) -> Self {
-        Self { valir, schedules: AtomicU64::new(0) }
+    pub async fn new(valir: Valir) -> Result<Self> {
+        let planner = valir.worker().queues(["elsewhere"]).start().await?;
+        Ok(Self { valir, schedules: AtomicU64::new(0), planner })
     }
 }
 
@@ -50,10 +58,11 @@ impl Contender for Recurring {
     }
 
     async fn stored(&self) -> Result<u64> {
-        let (mut stored, mut after) = (0, None);
-        while let page @ [.., last] = &self.valir.schedules(after.as_deref()).await?[..] {
-            (stored, after) = (stored + page.len() as u64, Some(last.name.clone()));
+        let started = Instant::now();
+        while self.unsettled().await? > 0 && started.elapsed() < PATIENCE {
+            yield_now().await;
         }
-        Ok(stored)
+        self.planner.stop().await?;
+        Ok(self.valir.queue(QUEUE).len().await?)
     }
 }

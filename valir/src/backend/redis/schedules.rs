@@ -66,6 +66,7 @@ impl Schedules for Redis {
 
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error> {
         let mut request = self.0.script(&library::PLAN);
+        request.arg(ticks.len()).arg(ticks.iter().map(|tick| &tick.name).collect::<Vec<_>>());
         for tick in ticks {
             request.arg(write_tick(tick));
         }
@@ -76,12 +77,11 @@ impl Schedules for Redis {
 /// A TICK of `lua/scripts/plan.lua`.
 #[expect(clippy::cast_precision_loss, reason = "times stay below 2^53")]
 fn write_tick(tick: &Tick) -> Vec<u8> {
-    let mut out = Vec::with_capacity(64);
+    let mut out = Vec::with_capacity(40);
     for number in [tick.version, tick.at.0, tick.grace.map_or(0, micros)] {
         out.put_f64_le(number as f64);
     }
     out.put_slice(JobId::new().as_bytes());
-    format::put_short(&mut out, tick.name.as_bytes());
     out
 }
 

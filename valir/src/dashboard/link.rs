@@ -27,9 +27,9 @@ impl Link {
         let (page, query) = text.split_once('?').unwrap_or((text, ""));
         let is_page = !page.is_empty() && page.bytes().all(|byte| byte.is_ascii_lowercase());
         let mut link = to(if is_page { page } else { "overview" });
-        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             if name == KEPT {
-                link.pairs.extend(form_urlencoded::parse(value.as_bytes()).into_owned());
+                link.pairs.extend(url::form_urlencoded::parse(value.as_bytes()).into_owned());
             } else if !value.is_empty() {
                 link.pairs.push((name.into(), value.into()));
             }
@@ -75,7 +75,7 @@ impl Link {
     }
 
     pub fn query(&self) -> String {
-        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
     }
 
     pub fn filter(&self) -> Result<Filter, Error> {

@@ -57,7 +57,7 @@ async fn a_search_is_bounded_and_goes_on_from_its_cursor(store: &Store) {
     let filter = Filter::new().text(":24999}");
     let first = valir.inspect().jobs(&filter, None, 50).await.unwrap();
     assert!(first.jobs.is_empty() && first.next.is_some());
-    assert!((5000..12_000).contains(&first.examined) && first.total == 25_000, "{first:?}");
+    assert!((2000..6000).contains(&first.examined) && first.total == 25_000, "{first:?}");
     assert_eq!(ids(&valir, &filter).await, [jobs[24_999]]);
 }
 

@@ -18,7 +18,7 @@ use crate::{
 
 const LARGEST_PAGE: usize = 1000;
 /// How much one call reads before it gives up the search for now: jobs, or 256 bytes of them.
-const EFFORT: usize = 10_000;
+const EFFORT: usize = 5000;
 /// What a round trip counts for.
 const TRIP: usize = 100;
 
@@ -79,7 +79,7 @@ pub struct Cursor {
 impl Inspector {
     /// Up to `limit` jobs (1 to 1,000), queue by queue, from the start or from a cursor.
     ///
-    /// One call looks at about 10,000 jobs at most. The pages are no snapshot: a job that stays
+    /// One call looks at about 5,000 jobs at most. The pages are no snapshot: a job that stays
     /// where it is comes at least once, and one that moves meanwhile may be missed.
     pub async fn jobs(
         &self,

@@ -40,9 +40,13 @@ impl Vendor for Postgres {
 
     fn listen<'a>(pool: &'a PgPool, commits: &'a Notify) -> BoxFuture<'a, ()> {
         Box::pin(async move {
+            let mut reported = String::new();
             loop {
                 let Err(error) = listen(pool, commits).await;
-                tracing::debug!(%error, "the outbox cannot listen for commits; it polls meanwhile");
+                if reported != error.to_string() {
+                    reported = error.to_string();
+                    tracing::warn!(%error, "the outbox cannot listen for commits; it polls meanwhile");
+                }
                 sleep(RECONNECT_PAUSE).await;
             }
         })

@@ -72,7 +72,10 @@ function disposals.back(job, order)
   go_back(job)
 end
 
-function disposals.expire(job, _, result_ttl)
+function disposals.expire(job, order, result_ttl)
+  if job.schedule then
+    schedules.advance(job, order.delay)
+  end
   count('expired:' .. job.queue, 1)
   cancel(job, #job.gates, result_ttl, EXPIRED)
 end
@@ -159,7 +162,8 @@ end
 local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }, '<BddI4I4c0I4c0'
 
 -- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
--- a retry, the attempts used, the notes, and a name to park it under, rules, or a cause of death.
+-- a retry or the time that an expired job had,
+-- the attempts used, the notes, and a name to park it under, rules, or a cause of death.
 local function follow(handle, ids, orders, is_held, result_ttl)
   local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
   local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''

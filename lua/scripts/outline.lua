@@ -4,8 +4,12 @@
 --      subscriptions.
 
 meta()
+local scheduled = {}
+for _, queue in ipairs(call('ZRANGE', prefix .. 'due', 0, -1)) do
+  scheduled[#scheduled + 1] = queue ~= SPENT_DUE and queue or nil
+end
 return {
   call('SMEMBERS', prefix .. 'active'),
-  call('ZRANGE', prefix .. 'due', 0, -1),
+  scheduled,
   call('HGETALL', prefix .. 'topics'),
 }

@@ -8,7 +8,7 @@ local MOST_LEASES = 2048
 meta()
 local names = call('SUNION', prefix .. 'active', prefix .. 'paused', prefix .. 'queues:dead', prefix .. 'queues:held')
 for _, queue in ipairs(call('ZRANGE', prefix .. 'due', '0', '-1')) do
-  names[#names + 1] = queue
+  names[#names + 1] = queue ~= SPENT_DUE and queue or nil
 end
 local seen = {}
 for _, handle in ipairs(call('ZRANGE', DEADLINES, '0', MOST_LEASES)) do

@@ -134,7 +134,8 @@ impl Health {
         self
     }
 
-    /// How long each check may take. They run at once. The default is 2 seconds.
+    /// How long each check may take. They run at once. The default is 2 seconds, and those that
+    /// can at worst degrade the report get a quarter of it.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -155,8 +156,10 @@ impl Health {
                 Source::Own(call) => call().await.map(|()| None),
             }
         };
-        let late = |_| Err(format!("no answer within {:?}", self.timeout));
-        let found = tokio::time::timeout(self.timeout, probe).await.unwrap_or_else(late);
+        // A check that cannot fail the probe must not make it late: Kubernetes waits one second.
+        let limit = self.timeout / if check.worst == HealthStatus::Degraded { 4 } else { 1 };
+        let late = |_| Err(format!("no answer within {limit:?}"));
+        let found = tokio::time::timeout(limit, probe).await.unwrap_or_else(late);
         let found = found.unwrap_or_else(|detail| Some(Finding { status: check.worst, detail }));
         CheckReport {
             name: check.name.clone(),

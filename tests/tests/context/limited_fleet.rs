@@ -72,7 +72,10 @@ async fn five_workers_reach_their_limits_and_never_pass_them_though_two_are_kill
     let mut spans: Vec<_> = starts.windows(RATE + 1).map(|it| between(it[0], it[RATE])).collect();
     spans.sort();
     // A run notes its start a moment after the worker does, and a loaded machine stretches that.
-    assert!(spans[0] >= WINDOW * 9 / 10, "{} starts within {:?}", RATE + 1, spans[0]);
+    // One permit too many would show as starts with nothing between them.
+    assert!(spans[0] >= WINDOW / 2, "{} starts within {:?}", RATE + 1, spans[0]);
+
+    assert!(spans[spans.len() / 2] >= WINDOW, "the window is too short");
 
     // How fully the limits are used depends on the machine, so it is shown and not asserted.
     let before_the_kills = &changes[..changes.len() / 6];

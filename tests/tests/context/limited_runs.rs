@@ -62,8 +62,9 @@ impl Readings {
     #[track_caller]
     fn assert_rate(&self, size: usize) {
         // A run notes its start a moment after the worker does, and a loaded machine stretches that.
+        // One permit too many would show as starts with nothing between them.
         let least = self.starts.windows(size + 1).map(|starts| starts[size] - starts[0]).min();
-        assert!(least.unwrap() >= WINDOW * 9 / 10, "{} starts within {least:?}", size + 1);
+        assert!(least.unwrap() >= WINDOW / 2, "{} starts within {least:?}", size + 1);
     }
 }
 

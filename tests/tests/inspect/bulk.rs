@@ -15,6 +15,8 @@ on_both_backends!(
     cancelling_a_whole_line_leaves_its_key_free,
     running_jobs_of_one_pack_are_cancelled_with_waiting_ones,
     a_purge_reports_its_progress,
+    cancelling_the_ready_jobs_spares_those_that_it_makes_ready,
+    a_rate_adds_no_queue,
 );
 
 async fn apply(valir: &Valir, action: Action, filter: Filter) -> u64 {
@@ -139,4 +141,21 @@ async fn deleting_every_job_leaves_no_index_or_gap_in_redis() {
     put(&valir, (0..3).map(|n| valir.enqueue(InLine { account: 1, n }))).await;
     assert_eq!(apply(&valir, Action::Delete, Filter::new()).await, 107);
     assert_eq!(lasting(), [""; 0]);
+}
+
+async fn cancelling_the_ready_jobs_spares_those_that_it_makes_ready(store: &Store) {
+    let valir = store.connect().await;
+    put(&valir, (0..3000).map(|n| valir.enqueue(InLine { account: n % 1000, n }))).await;
+    assert_eq!(apply(&valir, Action::Cancel, of(State::Ready)).await, 1000);
+    assert_eq!(valir.queue("line").len().await.unwrap(), 2000);
+}
+
+#[valir::job(queue = "paced", rate(1, window = "1h"))]
+struct Paced;
+
+async fn a_rate_adds_no_queue(store: &Store) {
+    let valir = store.connect().await;
+    put(&valir, [valir.enqueue(Paced), valir.enqueue(Paced)]).await;
+    claim(&valir, "paced").await.complete().await.unwrap();
+    assert_eq!(valir.inspect().queues().await.unwrap().len(), 1);
 }

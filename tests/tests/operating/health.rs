@@ -8,7 +8,7 @@ use valir::{
     HealthStatus::{self, Degraded, Healthy, Unhealthy},
     Scope, Valir, job,
 };
-use valir_tests::{PATIENCE, Server, Store, eventually, on_both_backends};
+use valir_tests::{Network, PATIENCE, Proxy, Server, Store, eventually, on_both_backends};
 
 use valir_tests::http::{get, host};
 
@@ -190,4 +190,18 @@ async fn own_checks_are_chosen_by_tag_and_bounded_by_the_timeout() {
     let report = health.tagged("live").check().await;
     assert_eq!((report.status, report.checks.len()), (Healthy, 2));
     assert_eq!(health.tagged("misspelt").check().await.status, Unhealthy);
+}
+
+#[tokio::test]
+async fn probes_alone_replace_a_connection_that_has_gone_silent() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let health = Valir::connect(proxy.url()).await.unwrap().health().tagged("ready");
+    let is_well = async || health.check().await.status == valir::HealthStatus::Healthy;
+    eventually("it is healthy", is_well).await;
+
+    proxy.set(Network::Blackhole);
+    assert!(!is_well().await);
+    proxy.set(Network::Healthy);
+    eventually("it is healthy again", is_well).await;
 }

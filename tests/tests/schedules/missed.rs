@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use valir::Missed;
+use valir::{JobContext, Missed, job};
 use valir_tests::{Store, eventually, on_both_backends};
 
-use crate::clock::{Clock, HOUR, OFTEN, ago};
+use crate::clock::{Clock, HOUR, OFTEN, Runs, ago};
 
 on_both_backends!(
     after_downtime_one_run_stands_for_all_missed_ticks,
@@ -13,6 +13,7 @@ on_both_backends!(
     with_skip_no_missed_tick_runs,
     with_skip_a_stored_tick_is_dropped_once_it_is_late,
     one_run_stands_for_the_ticks_that_pass_during_a_long_one,
+    a_tick_that_expires_leaves_the_missed_ones_that_have_not,
 );
 
 /// How many hours after its start each tick is that runs, when four have been missed.
@@ -66,4 +67,17 @@ async fn one_run_stands_for_the_ticks_that_pass_during_a_long_one(store: &Store)
 
     let runs = clock.runs.reach(3).await;
     assert!(runs[1].tick < released && runs[2].tick > released, "{runs:?}");
+}
+
+#[job(queue = "ticks", expires = "45m")]
+async fn perishable(runs: &Runs, job: &JobContext) {
+    runs.note("", job).await;
+}
+
+async fn a_tick_that_expires_leaves_the_missed_ones_that_have_not(store: &Store) {
+    let (clock, start) = (Clock::new(store).await, ago(HOUR * 7 / 2));
+    let schedule = clock.valir.schedule("perishable").every(HOUR).starting_at(start);
+    schedule.job(Perishable).await.unwrap();
+    clock.start().await;
+    assert_eq!(clock.runs.reach(1).await[0].tick, start + 3 * HOUR);
 }

@@ -53,8 +53,9 @@ pub(crate) enum Disposal {
     Park { name: String },
     /// It came without its type, and now starts over under that type's rules.
     Adopt(Box<Rules>),
-    /// It has waited too long to start, and is dropped.
-    Expire,
+    /// It did not start within `after`, and is dropped. If it is a tick, later ones that are not
+    /// yet that late still run.
+    Expire { after: Duration },
 }
 
 #[derive(Debug)]

@@ -73,7 +73,10 @@ impl<'a> Examination<'a> {
     }
 
     async fn store(&self) -> Found {
-        match self.valir.backend().probe().await {
+        // It outlives this check's timeout, so that its own can replace a silent connection.
+        let valir = self.valir.clone();
+        let probing = tokio::spawn(async move { valir.backend().probe().await });
+        match probing.await.unwrap_or(Err(Error::Stopped)) {
             // Workers still drain it.
             Err(Error::OutOfMemory) => {
                 Ok(finding(Degraded, ["Redis is out of memory, and refuses new jobs".into()]))

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, fmt};
 
 use super::{
-    Filter, Inspector,
+    Filter, Inspector, State,
     walk::{SEARCH_STEP, Walk},
 };
 use crate::{
@@ -125,8 +125,11 @@ impl Bulk {
     /// Does a few milliseconds of the work, and returns whether more is left. After an error it
     /// can be called again.
     pub async fn step(&mut self) -> Result<bool, Error> {
-        if self.found.is_empty() {
+        if self.found.is_empty() || self.must_look_first() {
             self.advance().await?;
+            if self.must_look_first() {
+                return Ok(true);
+            }
         }
         if let Some(partition) = self.found.front().map(|id| id.partition()) {
             let together = self.found.iter().take_while(|id| id.partition() == partition);
@@ -144,6 +147,11 @@ impl Bulk {
         Ok(self.changed)
     }
 
+    /// Removing a ready job can make a held one ready, which nobody chose.
+    fn must_look_first(&self) -> bool {
+        matches!(&self.source, Source::Search(search) if search.0.state == Some(State::Ready))
+    }
+
     async fn advance(&mut self) -> Result<(), Error> {
         let more = match &mut self.source {
             Source::Search(search) => {
@@ -152,6 +160,10 @@ impl Bulk {
                 self.examined += met.len() as u64;
                 let chosen = met.iter().filter(|job| filter.matches(job, &self.inspector));
                 self.found.extend(chosen.map(|job| job.record.id));
+                if filter.state == Some(State::Ready) {
+                    // Those that came later stand behind the others.
+                    self.found.truncate(self.total.try_into().unwrap_or(usize::MAX));
+                }
                 !walk.is_over()
             }
             Source::Purge(queue) => {

@@ -20,7 +20,9 @@ pub struct KeyInfo {
 
 impl Inspector {
     pub(super) fn key(&self, key: &str) -> KeyInfo {
-        let (kind, parts) = key_parts(key);
+        // A schedule's gate has one part, which needs no length.
+        let of_schedule = key.strip_prefix("tick:").map(|name| ("tick", vec![name]));
+        let (kind, parts) = of_schedule.unwrap_or_else(|| key_parts(key));
         let mut parts = parts.into_iter();
         let owner = parts.next().unwrap_or_default().into();
         let own = parts.next().filter(|value| !matches!(*value, "null" | ""));

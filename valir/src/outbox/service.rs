@@ -64,7 +64,10 @@ impl Outbox {
             // Made before the pass, so that it also hears of what is written during it.
             let (written, before) = (WRITTEN.notified(), relay.relayed);
             let pass = relay.pass().await;
-            report(&mut trouble, pass.as_ref().err());
+            // After an error, the turn that it cannot get may be its own.
+            if !matches!(pass, Ok(Pass::Busy)) {
+                report(&mut trouble, pass.as_ref().err());
+            }
             pause = if relay.relayed > before { SHORTEST_PAUSE } else { pause * 2 };
             pause = pause.min(LONGEST_PAUSE);
             let waiting = async {

@@ -66,7 +66,7 @@ impl Admission {
             match plan {
                 None => fates.push((seat, unknown(subject))),
                 Some(plan) if record.has_expired(plan.expires(), holding.claimed_at) => {
-                    fates.push((seat, expire(subject)));
+                    fates.push((seat, expire(subject, plan)));
                 }
                 Some(plan) if record.untyped && plan.is_keyed() => {
                     fates.push((seat, adopt(subject, plan)));
@@ -98,11 +98,11 @@ fn adopt(subject: Subject, plan: &Plan) -> Fate {
     fail(subject, record.body.head().retry.or(*plan.retry()), &error)
 }
 
-fn expire(subject: Subject) -> Fate {
+fn expire(subject: Subject, plan: &Plan) -> Fate {
     let record = subject.record;
     tracing::info!(job.id = %record.id, job.name = record.body.name(), "the job expired before it started");
     subject.count(Conclusion::Expired, "");
-    Fate::new(record.id, Disposal::Expire)
+    Fate::new(record.id, Disposal::Expire { after: plan.expires().unwrap_or_default() })
 }
 
 fn unknown(subject: Subject) -> Fate {

@@ -150,7 +150,8 @@ impl Store {
                     self.admit(job).inspect(|into| self.forward(id, tracked, *into));
                 }
             }
-            Disposal::Expire => {
+            Disposal::Expire { after } => {
+                self.advance(&job, *after);
                 self.queues[job.queue].expired += 1;
                 self.give_up(job, Ending::Expired);
             }

@@ -302,7 +302,7 @@ pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
         Disposal::HandBack { notes } => (4, Duration::ZERO, 0, notes.as_ref(), Vec::new()),
         Disposal::Park { name } => (5, Duration::ZERO, 0, None, name.clone().into()),
         Disposal::Adopt(rules) => (6, Duration::ZERO, 0, None, write_rules(rules)),
-        Disposal::Expire => (7, Duration::ZERO, 0, None, Vec::new()),
+        Disposal::Expire { after } => (7, *after, 0, None, Vec::new()),
     };
     out.put_u8(verb);
     out.put_f64_le(parting.ran().map_or(-1.0, |ran| ran.as_micros() as f64));

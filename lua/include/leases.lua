@@ -16,11 +16,10 @@ function leases_key(queue)
   return prefix .. 'leases:' .. queue
 end
 
+-- In one call, which is several times as quick as a loop. A lease is too short to fill the stack.
 function entries_in(text)
-  local entries = {}
-  for index = 1, #text / 16 do
-    entries[index] = sub(text, index * 16 - 15, index * 16)
-  end
+  local entries = { decode(string.rep('c16', #text / 16), text) }
+  entries[#entries] = nil
   return entries
 end
 

@@ -28,32 +28,35 @@ local function skip_gaps(queue, line, gaps, haul)
   haul.missing = haul.missing + gaps - expected
 end
 
--- How many of the entries fit into `room` jobs.
+-- How many of the entries fit into `room` jobs, and the sizes of the packs among them, by index.
 local function fitting(entries, room)
+  local packs = {}
   for index = 1, #entries do
     local size, place = byte(entries[index], 15, 16)
-    room = room - (place == PACK and size or 1)
-    if room < 0 then
-      return index - 1
+    if place == PACK then
+      room, packs[index] = room - size + 1, size
+    end
+    if room < index then
+      return index - 1, packs
     end
   end
-  return #entries
+  return #entries, packs
 end
 
 -- Adds the first `fit` entries to the haul, up to its bytes or a pack that has been split.
 -- Returns how many it used, whether the next is such a pack, and the gaps among them.
-local function gather(queue, entries, fit, haul)
+local function gather(queue, entries, fit, packs, haul)
   local records = fit > 0 and call('HMGET', RECORDS, unpack(entries, 1, fit)) or {}
   local kept, bodies, size = haul.entries, haul.records, #haul.entries
   local room, bytes, gaps, used, stale = haul.room, haul.bytes, 0, 0, false
   while used < fit and bytes > 0 do
-    local entry, record = entries[used + 1], records[used + 1]
-    local jobs, place = byte(entry, 15, 16)
+    local index = used + 1
+    local entry, record, jobs = entries[index], records[index], packs[index]
     if record then
       size = size + 1
       kept[size], bodies[size] = entry, record
       bytes = bytes - #record
-      if place == PACK then
+      if jobs then
         room = room - jobs
         count('packed:' .. queue, 1 - jobs)
       else
@@ -73,13 +76,13 @@ local function gather(queue, entries, fit, haul)
           end
         end
       end
-    elseif place == PACK then
+    elseif jobs then
       stale = true
       break
     else
       gaps = gaps + 1
     end
-    used = used + 1
+    used = index
   end
   haul.room, haul.bytes = room, bytes
   return used, stale, gaps
@@ -98,8 +101,8 @@ local function pop_line(queue, line, haul)
       return true
     end
     local room, bytes = haul.room, haul.bytes
-    local fit = fitting(entries, room)
-    local used, stale, gaps = gather(queue, entries, fit, haul)
+    local fit, packs = fitting(entries, room)
+    local used, stale, gaps = gather(queue, entries, fit, packs, haul)
     if gaps > 0 then
       skip_gaps(queue, line, gaps, haul)
     end

@@ -114,10 +114,10 @@ async fn main() -> anyhow::Result<()> {
         for partitions in [1, 12] {
             let shards = measure(&server, partitions, traffic, jobs).await?;
             let all: f64 = shards.iter().sum();
-            let shares: Vec<_> =
+            let percents: Vec<_> =
                 shards.iter().map(|it| format!("{:.1}", 100.0 * it / all)).collect();
             let per_job = 1e6 * all / f64::from(jobs);
-            println!("| {name} | {partitions} | {per_job:.2} | {} |", shares.join(", "));
+            println!("| {name} | {partitions} | {per_job:.2} | {} |", percents.join(", "));
         }
     }
     Ok(())

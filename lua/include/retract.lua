@@ -1,19 +1,18 @@
--- Takes a schedule out of the store, with its template and any tick that has not started.
+-- Takes from a schedule its state, its large body and any tick that has not started.
 
-function schedules.retract(it, result_ttl)
-  templates.drop(get(prefix .. 'templates', it.name))
-  set(prefix .. 'templates', it.name, false)
-  set(prefix .. 'schedules', it.name, false)
-  call('ZREM', prefix .. 'schedule-names', it.name)
-  call('SREM', prefix .. 'declared', it.name)
-  call('SREM', prefix .. 'unplanned', it.name)
-  local job = load(it.tick)
+-- Returns its position, unless that was lost. `lease_of` is for `locate`.
+function schedules.retract(name, definition, result_ttl, lease_of)
+  templates.drop(schedules.template(definition))
+  local planned = get(prefix .. 'planned', name)
+  local state = planned or get(prefix .. 'unplanned', name)
+  set(prefix .. (planned and 'planned' or 'unplanned'), name, false)
+  local job = planned and load(sub(planned, -16))
   if job then
-    local state, place = locate(job)
-    if state == 'running' then
-      schedules.pass(it, 0)
-    else
-      cancel_waiting(job, state, place, result_ttl)
+    local stage, place = locate(job, lease_of)
+    if stage == 'running' then
+      return schedules.pass(state, 0)
     end
+    cancel_waiting(job, stage, place, result_ttl)
   end
+  return state and schedules.position(state)
 end

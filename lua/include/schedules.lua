@@ -1,63 +1,54 @@
--- Schedules. Each has one tick, which is an ordinary job, or else is in `unplanned` until a client
--- that can read its timing says when the next is.
+-- Schedules. Each has one tick, which is an ordinary job, or else is unplanned until a client that
+-- can read its timing says when the next is.
 --
--- `schedules` has their states, `templates` their jobs, `schedule-names` their order, and
--- `declared` the names of those that come from code.
+-- `schedules` has their definitions, as clients wrote them: a description after its length, and then
+-- a template. `schedule-names` has their order, and `declared` the names of those that come from code.
+-- A schedule's state is in `unplanned`, as a version and a POSITION, or else in `planned`, where its
+-- tick's time and id follow.
 
-schedules = { NO_TICK = string.rep('\0', 16) }
+schedules = { DECLARED = 1, LARGE = 2 }
 
-local STATE = '<ddddddc16c16Hc0Hc0'
+-- When it was stored; the time of the last tick that is over; when that one started, and ended.
+local POSITION = '<dddd'
 
-function schedules.decode(name, state)
-  if not state then
-    return nil
-  end
-  local version, origin, after, started, ended, at, job, digest, rhythm, about = decode(STATE, state)
-  return {
-    name = name, version = version, origin = origin, after = after, started = started, ended = ended,
-    at = at, tick = job, digest = digest, rhythm = rhythm, about = about,
-  }
+-- Its flags, its digest and its rhythm.
+function schedules.describe(definition)
+  local flags, digest, rhythm = decode('<Bc16Hc0', definition, 3)
+  return flags, digest, rhythm
 end
 
-function schedules.encode(it)
-  return encode(STATE, it.version, it.origin, it.after, it.started, it.ended, it.at, it.tick, it.digest,
-    #it.rhythm, it.rhythm, #it.about, it.about)
+-- The arguments of the functions of `templates`.
+function schedules.template(definition)
+  local low, high = byte(definition, 1, 2)
+  return definition, 3 + low + 256 * high
 end
 
-function schedules.load(name)
-  return schedules.decode(name, get(prefix .. 'schedules', name))
-end
-
-function schedules.save(it)
-  it.version = tick()
-  set(prefix .. 'schedules', it.name, schedules.encode(it))
-end
-
--- Saves it without a tick. Every claim reports that there is such a schedule.
-function schedules.save_unplanned(it)
-  it.tick = schedules.NO_TICK
-  schedules.save(it)
-  local unplanned = batch('SADD', prefix .. 'unplanned')
-  unplanned[#unplanned + 1] = it.name
+-- With no position, that of a schedule that begins now. Every claim reports that there is such a state.
+function schedules.unplanned_state(position)
   if not meta().unplanned then
     meta().unplanned = true
     call('HSET', META, 'unplanned', '1')
   end
+  return encode('<dc32', tick(), position or encode(POSITION, now(), 0, 0, 0))
 end
 
--- Notes that its tick is over, `ran` after it started. One that ends before its time does not count.
-function schedules.pass(it, ran)
-  if it.at <= now() then
-    it.after, it.started, it.ended = it.at, now() - ran, now()
-  end
+function schedules.position(state)
+  return sub(state, 9, 40)
+end
+
+-- The position once its tick is over, `ran` after it started. One that ends before its time does not count.
+function schedules.pass(state, ran)
+  local stored, _, at = decode('<dc24d', state, 9)
+  return at <= now() and encode(POSITION, stored, at, now() - ran, now()) or schedules.position(state)
 end
 
 -- A run of this job has ended, or the job has. If it is its schedule's tick, the next is wanted.
 function schedules.advance(job, ran)
-  local it = schedules.load(job.schedule)
-  if it and it.tick == job.id then
-    schedules.pass(it, ran)
-    schedules.save_unplanned(it)
+  local planned = prefix .. 'planned'
+  local state = get(planned, job.schedule)
+  if state and sub(state, -16) == job.id then
+    set(planned, job.schedule, false)
+    set(prefix .. 'unplanned', job.schedule, schedules.unplanned_state(schedules.pass(state, ran)))
   end
 end
 

@@ -1,20 +1,33 @@
 -- Jobs that are kept for later: a group's callbacks, and what a schedule's ticks are copies of.
 --
 -- A template is the two arguments of `read_job`. Its body is empty if it is large, and so in a key.
+-- `at` is where it starts in its string, if not at the first byte.
 
-templates = { open = cmsgpack.unpack }
+local TEMPLATE = '<I4c0I4c0'
+
+templates = {}
+
+function templates.open(template, at)
+  local head, body = decode(TEMPLATE, template, at)
+  return head, body
+end
+
+local function call_on_large_body(command, head, body)
+  if body == '' then
+    call(command, body_key(sub(head, 1, 16)))
+  end
+end
+
+function templates.keep(template, at)
+  call_on_large_body('PERSIST', templates.open(template, at))
+end
+
+function templates.drop(template, at)
+  call_on_large_body('UNLINK', templates.open(template, at))
+end
 
 function templates.take()
   local head, body = take(), take()
-  if body == '' then
-    call('PERSIST', body_key(sub(head, 1, 16)))
-  end
-  return cmsgpack.pack(head, body)
-end
-
-function templates.drop(template)
-  local head, body = templates.open(template)
-  if body == '' then
-    call('UNLINK', body_key(sub(head, 1, 16)))
-  end
+  call_on_large_body('PERSIST', head, body)
+  return encode(TEMPLATE, #head, head, #body, body)
 end

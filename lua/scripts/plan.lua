@@ -9,17 +9,17 @@ local TICK = '<dddc16'
 local UNPLANNED = prefix .. 'unplanned'
 
 meta()
-local names, planned = {}, {}
+local names, done, planned = {}, {}, {}
 for index = 1, take_number() do
   names[index] = take()
 end
-local states = call_with('HMGET', prefix .. 'schedules', names)
-local jobs = call_with('HMGET', prefix .. 'templates', names)
-for index, name in ipairs(names) do
+local states = call_with('HMGET', UNPLANNED, names)
+local definitions = call_with('HMGET', prefix .. 'schedules', names)
+for index = 1, #names do
+  local name, state = names[index], states[index]
   local version, at, grace, id = decode(TICK, take())
-  local it = schedules.decode(name, states[index])
-  if it and it.version == version then
-    local job = read_job(templates.open(jobs[index]))
+  if state and decode('<d', state) == version then
+    local job = read_job(templates.open(schedules.template(definitions[index])))
     if has(job.flags, LARGE) then
       call('COPY', body_key(job.id), body_key(id))
     end
@@ -27,14 +27,14 @@ for index, name in ipairs(names) do
     if grace > 0 then
       job.rules = job.rules .. encode(RULE, TICK_OF, 0, grace, #name, name)
     end
-    it.tick, it.at = id, at
-    schedules.save(it)
-    planned[#planned + 1] = name
     save(job)
     enter(job)
+    local size = #done + 1
+    done[size], planned[2 * size - 1], planned[2 * size] = name, name, encode('<c40dc16', state, at, id)
   end
 end
-call_with('SREM', UNPLANNED, planned)
+call_with('HSET', prefix .. 'planned', planned)
+call_with('HDEL', UNPLANNED, done)
 local left = call('EXISTS', UNPLANNED)
 if left == 0 then
   call('HDEL', META, 'unplanned')

@@ -14,15 +14,23 @@ if receipt then
 end
 
 local result_ttl, name, roster = take(), take(), more_arguments() and take_number()
-local it, declared = schedules.load(name), call('SISMEMBER', prefix .. 'declared', name) == 1
-if not it or (roster and not declared) then
+local definition = call('HGET', prefix .. 'schedules', name)
+if not definition then
+  return with_receipt('absent')
+end
+local flags, _, rhythm = schedules.describe(definition)
+local declared = has(flags, schedules.DECLARED)
+if roster and not declared then
   return with_receipt('absent')
 elseif declared and roster ~= meta().roster then
   return with_receipt('declared')
 end
-schedules.retract(it, result_ttl)
-if declared then
-  call('SET', prefix .. 'retired:' .. name, schedules.encode(it), 'PX', REMEMBERED_MS)
+local position = schedules.retract(name, definition, result_ttl)
+call('HDEL', prefix .. 'schedules', name)
+call('ZREM', prefix .. 'schedule-names', name)
+call('SREM', prefix .. 'declared', name)
+if declared and position then
+  call('SET', prefix .. 'retired:' .. name, position .. rhythm, 'PX', REMEMBERED_MS)
 end
 commit()
 return with_receipt('removed')

@@ -32,9 +32,9 @@ fn way(feature: Feature) -> Option<&'static str> {
     match feature {
         Feature::Retried => Some("retried: a `backoff` of 1 ms"),
         Feature::FanOut(_) => Some("fan-out: each delivery counts as a job"),
-        Feature::Recurring => {
-            Some("schedules: a worker of another queue stores their first ticks meanwhile")
-        }
+        Feature::Recurring => Some(
+            "schedules: the drain stores the first tick of each, runs it, and stores the second",
+        ),
         _ => None,
     }
 }
@@ -67,7 +67,7 @@ async fn connect(url: String, feature: Feature) -> Connected {
         }
         Feature::FanOut(subscriptions) => Arc::new(Events::new(valir, subscriptions)?),
         Feature::Grouped => Arc::new(Grouped(valir)),
-        Feature::Recurring => Arc::new(Recurring::new(valir).await?),
+        Feature::Recurring => Arc::new(Recurring::new(valir)),
         _ => Arc::new(Declared::new(valir, feature).await?),
     })
 }

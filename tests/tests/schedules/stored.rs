@@ -1,6 +1,6 @@
 //! Storing, changing, listing and removing schedules at run time.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use valir::{Missed, Timing, Valir};
 use valir_tests::{Network, Proxy, Reply, Server, Store, eventually, on_both_backends};
 
@@ -12,6 +12,7 @@ on_both_backends!(
     another_job_keeps_its_times_and_another_timing_does_not,
     unschedule_stops_it_and_lets_a_running_tick_finish,
     schedules_are_listed_in_pages_by_name,
+    calls_made_at_once_each_get_their_own_answer_and_leave_one_tick_for_a_name,
 );
 
 async fn a_tick_has_the_payload_and_context_that_were_stored(store: &Store) {
@@ -90,6 +91,41 @@ async fn schedules_are_listed_in_pages_by_name(store: &Store) {
     assert_eq!((it.next_tick, it.last_tick, it.is_declared), (Some(start), None, false));
 }
 
+async fn calls_made_at_once_each_get_their_own_answer_and_leave_one_tick_for_a_name(store: &Store) {
+    const NAMES: [&str; 4] = ["a", "b", "c", "nightly"];
+    let clock = Clock::new(store).await;
+    // It declares the last name.
+    clock.serve("nightly").await;
+    let text =
+        |call: usize| format!("{} {}", NAMES[call % 4], call / 8).repeat(1 + call / 8 % 2 * 9000);
+    let call = |call| {
+        let schedule = clock.valir.schedule(NAMES[call % 4]).every(HOUR);
+        schedule.job(ringing(&text(call))).into_future()
+    };
+    let queue = clock.valir.queue("ticks");
+    for _ in 0..2 {
+        let answers = join_all((0..80).map(call)).await;
+        assert!(answers.iter().map(Result::is_ok).eq([true, true, true, false].repeat(20)));
+        let all = async || clock.valir.schedules(None).await.unwrap();
+        eventually("each has a tick", async || all().await.iter().all(|it| it.tick.is_some()))
+            .await;
+        assert_eq!(queue.len().await.unwrap(), 3);
+        for schedule in &all().await[..3] {
+            let tick = clock.valir.job(schedule.tick.unwrap()).details().await.unwrap().unwrap();
+            let own = format!(r#"{{"text":"{} "#, schedule.name);
+            assert!(tick.envelope.payload.starts_with(own.as_bytes()));
+        }
+    }
+    for name in &NAMES[..3] {
+        assert!(clock.valir.unschedule(name).await.unwrap());
+    }
+    assert_eq!(queue.len().await.unwrap(), 0);
+    if let Store::Redis(server) = store {
+        let left = server.call::<Vec<Vec<u8>>>(&["KEYS", "*}:body:*"]);
+        assert_eq!(left.len(), 0, "large bodies are left");
+    }
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_thousand_schedules_fire_once_each_and_leave_no_keys() {
     let server = Server::start();
@@ -120,7 +156,7 @@ async fn a_thousand_schedules_fire_once_each_and_leave_no_keys() {
     let is_ours = |key: &&Vec<u8>| {
         let (key, kinds) = (
             String::from_utf8_lossy(key),
-            ["sched", "templ", "body", "records", "unpl", "permits"],
+            ["sched", "planned", "body", "records", "unpl", "permits"],
         );
         kinds.iter().any(|kind| key.contains(&format!("}}:{kind}")))
     };

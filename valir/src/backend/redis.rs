@@ -61,7 +61,9 @@ use super::{
     AfterCancel, Backend, Checkpoint, Claimed, Ending, Exchanged, Flow, Found, LeaseId, Patience,
     Renewal, Roster, Settings, Settlement, Steps, Subscribers, Sweep, Term, Topic, Want, Watch,
 };
-use crate::model::{Admission, Body, Error, JobId, Key, Record, Submission, WorkerInfo, micros};
+use crate::model::{
+    Admission, Body, Definition, Error, JobId, Key, Record, Submission, WorkerInfo, micros,
+};
 
 /// The first partition, and the way to the others.
 #[derive(Clone)]
@@ -78,7 +80,8 @@ struct Client {
     /// Exclusive connections that are not in use.
     idle_links: Mutex<Vec<Link>>,
     lanes: Lanes,
-    commit: GroupCommit,
+    commit: GroupCommit<Submission>,
+    schedule_commit: GroupCommit<Definition>,
     listener: Arc<Listener>,
     /// The newest version of the topics that Redis has reported. An older one means lost writes.
     newest_topics: std::sync::atomic::AtomicU64,
@@ -121,6 +124,7 @@ impl Client {
             idle_links: Mutex::default(),
             lanes: Lanes::new(settings.retry_for),
             commit: GroupCommit::default(),
+            schedule_commit: GroupCommit::default(),
             newest_topics: 0.into(),
             server,
             settings,

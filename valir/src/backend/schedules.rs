@@ -16,7 +16,7 @@ pub(super) const PLAN_STEP: usize = 128;
 pub(crate) trait Schedules {
     /// Stores a schedule, or replaces the one of that name and its waiting tick. With the same
     /// rhythm it keeps its position. False if code declares the name and `schedule` is not declared.
-    async fn put_schedule(&self, schedule: &Definition) -> Result<bool, Error>;
+    async fn put_schedule(&self, schedule: Definition) -> Result<bool, Error>;
 
     /// Removes a schedule and its waiting tick. A declared one needs the version of the roster
     /// in which no worker declares it, and that must still be the store's.
@@ -25,7 +25,7 @@ pub(crate) trait Schedules {
     /// Also returns the store's time.
     async fn schedules(&self, which: Which<'_>) -> Result<(Timestamp, Vec<ScheduleState>), Error>;
 
-    /// Stores each tick whose schedule is still at its version. No two are of one schedule. Returns
+    /// Stores each tick whose schedule still lacks one, at that version. No two are of one schedule. Returns
     /// whether any is left unplanned.
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error>;
 }

@@ -192,8 +192,9 @@ impl IntoFuture for Schedule {
         let (valir, schedule) = (self.valir.clone(), self.define(|about| about));
         Box::pin(async move {
             let schedule = schedule?;
-            let is_stored = valir.backend().put_schedule(&schedule).await?;
-            if is_stored { Ok(()) } else { Err(is_declared(&schedule.name)) }
+            let name = schedule.name.clone();
+            let is_stored = valir.backend().put_schedule(schedule).await?;
+            if is_stored { Ok(()) } else { Err(is_declared(&name)) }
         })
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Body, Error, Gate, Head, Hold, JobId, Submission, Timestamp, body, contexts, limits, micros,
+    Error, Gate, Head, Hold, JobId, Submission, Timestamp, body, contexts, limits, micros,
 };
 
 /// How long after its time a tick may still start under [`Missed::Skip`].
@@ -135,15 +135,15 @@ impl Definition {
         let kept = rules.gates.iter().take_while(|gate| gate.hold == Hold::UntilEnd).count();
         rules.gates.insert(
             kept,
-            Gate { key: format!("tick:{name}"), permits: 1, hold: Hold::UntilSettle },
+            Gate { key: ["tick:", &name].concat(), permits: 1, hold: Hold::UntilSettle },
         );
         rules.schedule = Some(name.clone());
 
-        let described = (&rhythm, &about, job.priority, format!("{rules:?}"));
-        let hash = Sha256::new().chain_update(body::append(&described, Vec::new()));
-        let head = job.body.head();
-        let head = Head { contexts: &contexts::untraced(head.contexts), ..head };
-        let hash = hash.chain_update(Body::new(&head, job.body.payload()).stored()).finalize();
+        let Head { name: _, codec, contexts, retry, idempotency_key, event } = job.body.head();
+        let head = (codec, contexts::untraced(contexts), retry, idempotency_key, event);
+        let described = (&rhythm, &about, job.priority, rules, head);
+        let hash = Sha256::new_with_prefix(body::append(&described, Vec::with_capacity(256)));
+        let hash = hash.chain_update(job.body.payload()).finalize();
         Ok(Self { name, rhythm, about, digest: std::array::from_fn(|at| hash[at]), job })
     }
 }
@@ -151,11 +151,11 @@ impl Definition {
 /// How far a schedule has come.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Position {
-    /// Where its intervals count from.
-    pub origin: Timestamp,
-    /// Ticks up to this time are over.
+    /// When it was first stored with its rhythm.
+    pub stored: Timestamp,
+    /// The time of the latest tick that is over. Like the next two, it is zero before the first.
     pub after: Timestamp,
-    /// When the latest tick's first run started, and ended. Both are zero before the first tick.
+    /// When that tick's first run started, and ended.
     pub started: Timestamp,
     pub ended: Timestamp,
 }
@@ -164,7 +164,7 @@ pub(crate) struct Position {
 #[derive(Debug, Clone)]
 pub(crate) struct ScheduleState {
     pub name: String,
-    /// Changes whenever anything else here does.
+    /// Changes whenever it loses its tick or is replaced.
     pub version: u64,
     pub rhythm: Rhythm,
     pub about: About,
@@ -186,7 +186,12 @@ pub(crate) struct Tick {
 
 impl ScheduleState {
     pub fn next_tick(&self, ticks: &Ticks, now: Timestamp) -> Option<Tick> {
-        let Position { origin, after, started, ended } = self.position;
+        let Position { stored, after, started, ended } = self.position;
+        // A start that was given can be a tick itself.
+        let (origin, after) = match self.rhythm.start {
+            Some(start) => (Timestamp(start), after.max(Timestamp(start.saturating_sub(1)))),
+            None => (stored, after.max(stored)),
+        };
         let next = |time: Timestamp| ticks.first_after(after.max(time), origin);
         let grace = |at| next(at).map_or(GRACE, |following| following.since(at).min(GRACE));
         let (at, grace) = match self.about.missed {

@@ -111,7 +111,7 @@ impl Planner {
                 stored.name == own.name && roster.steps.contains(&step(&own.name, stored.digest))
             });
             if precedence == Precedence::Own || !is_live {
-                backend.put_schedule(own).await?;
+                backend.put_schedule(own.clone()).await?;
             }
         }
         Ok(())

@@ -1,22 +1,20 @@
 //! Each job as a schedule of its own.
+//!
+//! As for the peers, no worker runs while they are stored. So the drain has to store two ticks of
+//! each: the one that it runs, and the next.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Instant,
-};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use tokio::task::yield_now;
-use valir::{Valir, Worker};
+use valir::Valir;
 
 use super::{Ping, work};
 use crate::{
     contender::{Contender, Shift},
     payload::Payload,
     setup::PERIOD,
-    tally::PATIENCE,
 };
 
 const QUEUE: &str = "default";
@@ -24,14 +22,11 @@ const QUEUE: &str = "default";
 pub struct Recurring {
     valir: Valir,
     schedules: AtomicU64,
-    /// Stores the first ticks, which the peers do in the call, and runs none.
-    planner: Worker,
 }
 
 impl Recurring {
-    pub async fn new(valir: Valir) -> Result<Self> {
-        let planner = valir.worker().queues(["elsewhere"]).start().await?;
-        Ok(Self { valir, schedules: AtomicU64::new(0), planner })
+    pub fn new(valir: Valir) -> Self {
+        Self { valir, schedules: AtomicU64::new(0) }
     }
 }
 
@@ -58,11 +53,14 @@ impl Contender for Recurring {
     }
 
     async fn stored(&self) -> Result<u64> {
-        let started = Instant::now();
-        while self.unsettled().await? > 0 && started.elapsed() < PATIENCE {
-            yield_now().await;
+        let (mut count, mut last) = (0, None);
+        loop {
+            let mut page = self.valir.schedules(last.as_deref()).await?;
+            count += page.len() as u64;
+            match page.pop() {
+                Some(schedule) => last = Some(schedule.name),
+                None => return Ok(count),
+            }
         }
-        self.planner.stop().await?;
-        Ok(self.valir.queue(QUEUE).len().await?)
     }
 }

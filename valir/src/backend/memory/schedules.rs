@@ -31,7 +31,7 @@ pub(super) struct Timetable {
 
 #[async_trait]
 impl Schedules for Memory {
-    async fn put_schedule(&self, schedule: &Definition) -> Result<bool, Error> {
+    async fn put_schedule(&self, schedule: Definition) -> Result<bool, Error> {
         self.call(|store| store.put_schedule(schedule)).await
     }
 
@@ -93,18 +93,16 @@ impl Store {
         }
     }
 
-    fn put_schedule(&mut self, schedule: &Definition) -> bool {
-        let Definition { name, rhythm, about, digest, job } = schedule.clone();
+    fn put_schedule(&mut self, schedule: Definition) -> bool {
+        let Definition { name, rhythm, about, digest, job } = schedule;
         match self.timetable.all.get(&name) {
             Some((old, _)) if old.about.declared && !about.declared => return false,
             Some((old, _)) if old.digest == digest => return true,
             _ => {}
         }
-        let origin = rhythm.start.map_or(self.now, Timestamp);
-        let after = Timestamp(origin.0.saturating_sub(rhythm.start.is_some().into()));
         let old = self.retract(&name).filter(|old| old.rhythm == rhythm);
         let position =
-            old.map_or(Position { origin, after, ..Position::default() }, |it| it.position);
+            old.map_or(Position { stored: self.now, ..Position::default() }, |it| it.position);
         self.want_tick(&name);
         let version = self.tick();
         let state = ScheduleState {
@@ -139,12 +137,14 @@ impl Store {
     }
 
     fn plan(&mut self, tick: &Tick) {
-        let (id, version) = (JobId::new(), self.tick());
         let found = self.timetable.all.get_mut(&tick.name);
-        let Some((state, job)) = found.filter(|(state, _)| state.version == tick.version) else {
+        let Some((state, job)) =
+            found.filter(|(state, _)| state.version == tick.version && state.tick.is_none())
+        else {
             return;
         };
-        (state.tick, state.version) = (Some((id, tick.at)), version);
+        let id = JobId::new();
+        state.tick = Some((id, tick.at));
         let job = job.clone();
         self.timetable.unplanned.remove(&tick.name);
         let mut job = self.new_job(id, job);

@@ -91,11 +91,26 @@ impl Client {
         is_stored: fn(&Value) -> bool,
         deadline: Deadline,
     ) -> Result<(Value, Vec<JobId>), Error> {
+        let write = |request: &mut Request, ids: &mut [JobId]| {
+            arguments(request);
+            self.write_jobs(request, jobs, ids);
+        };
+        self.send_written(script, write, jobs, is_stored, deadline).await
+    }
+
+    /// The same for a caller that writes the jobs itself, and fills in their ids.
+    pub(super) async fn send_written(
+        &self,
+        script: &'static Script,
+        write: impl FnOnce(&mut Request, &mut [JobId]),
+        jobs: &[Submission],
+        is_stored: fn(&Value) -> bool,
+        deadline: Deadline,
+    ) -> Result<(Value, Vec<JobId>), Error> {
         let mut ids = vec![UNNAMED; jobs.len()];
         let mut request = self.script(script);
         let lane = self.lanes.take(&mut request);
-        arguments(&mut request);
-        self.write_jobs(&mut request, jobs, &mut ids);
+        write(&mut request, &mut ids);
         request.confirm =
             self.server.durability.is_wanted().then(|| self.lanes.touch(&self.prefix, &lane));
         let reply = self.send_alone(&request, deadline).await;
@@ -123,7 +138,6 @@ impl Client {
 
     /// Jobs that already have an id keep it, and so join no pack.
     pub(super) fn write_jobs(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
-        request.allow_time_for(jobs.iter().map(|job| job.body.stored().len()).sum());
         self.stage_large_bodies(request, jobs, ids);
 
         // Order matters only within a line, so gathering each line's jobs makes for fuller packs.
@@ -143,7 +157,13 @@ impl Client {
         }
     }
 
-    fn stage_large_bodies(&self, request: &mut Request, jobs: &[Submission], ids: &mut [JobId]) {
+    pub(super) fn stage_large_bodies(
+        &self,
+        request: &mut Request,
+        jobs: &[Submission],
+        ids: &mut [JobId],
+    ) {
+        request.allow_time_for(jobs.iter().map(|job| job.body.stored().len()).sum());
         request.arg(jobs.iter().filter(|job| format::is_large(job)).count());
         for (job, id) in jobs.iter().zip(ids).filter(|(job, _)| format::is_large(job)) {
             name(id, self.partition);

@@ -143,7 +143,7 @@ pub(super) fn put_short(out: &mut Vec<u8>, bytes: &[u8]) {
     out.put_slice(bytes);
 }
 
-fn put_long(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(super) fn put_long(out: &mut Vec<u8>, bytes: &[u8]) {
     out.put_uint_le(bytes.len() as u64, 4);
     out.put_slice(bytes);
 }

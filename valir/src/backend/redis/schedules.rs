@@ -1,11 +1,13 @@
 //! Calls to the scripts of schedules. `lua/include/schedules.lua` is the other half.
 
 use async_trait::async_trait;
-use bytes::{Buf, BufMut};
-use redis::Value;
+use bytes::BufMut;
 
 use super::{
-    Redis, format, library,
+    Client, Redis,
+    commit::{self, Answers, GroupCommit, Write},
+    format, library,
+    link::Deadline,
     request::{Request, bytes, garbled, list, reply, tuple},
 };
 use crate::{
@@ -13,27 +15,58 @@ use crate::{
         Patience,
         schedules::{PAGE, PLAN_STEP, Removal, Schedules, Which},
     },
-    model::{Definition, Error, JobId, Position, ScheduleState, Tick, Timestamp, micros},
+    model::{
+        Definition, Error, JobId, Position, ScheduleState, Submission, Tick, Timestamp, micros,
+    },
 };
+
+/// The flags of a description.
+const DECLARED: u8 = 1;
+const LARGE: u8 = 2;
+
+impl Write for Definition {
+    /// Whether it was accepted.
+    type Answer = bool;
+
+    fn commit(client: &Client) -> &GroupCommit<Self> {
+        &client.schedule_commit
+    }
+
+    /// Replacing a schedule takes about as long as storing four jobs.
+    fn cost(&self) -> usize {
+        4 * self.job.cost()
+    }
+
+    async fn send(client: &Client, all: Vec<Self>, deadline: Deadline) -> Answers<Self> {
+        let (mut described, mut jobs) = (Vec::new(), Vec::new());
+        for schedule in all {
+            described.push((describe(&schedule).ok_or_else(garbled)?, schedule.name));
+            jobs.push(schedule.job);
+        }
+        let write = |request: &mut Request, ids: &mut [JobId]| {
+            request.arg(client.result_ttl());
+            client.stage_large_bodies(request, &jobs, ids);
+            let (mut definition, mut head) = (Vec::new(), Vec::new());
+            for (((description, name), job), id) in described.iter().zip(&jobs).zip(ids) {
+                definition.clear();
+                format::put_short(&mut definition, description);
+                write_template(&mut definition, *id, job, &mut head);
+                request.arg(name).arg(&definition[..]);
+            }
+        };
+        let sent = client.send_written(&library::SCHEDULE, write, &jobs, |_| true, deadline);
+        let mut accepted = vec![true; jobs.len()];
+        for place in bytes(sent.await?.0)?.as_chunks().0 {
+            *accepted.get_mut(u32::from_le_bytes(*place) as usize).ok_or_else(garbled)? = false;
+        }
+        Ok(accepted)
+    }
+}
 
 #[async_trait]
 impl Schedules for Redis {
-    async fn put_schedule(&self, schedule: &Definition) -> Result<bool, Error> {
-        let Definition { name, rhythm, about, digest, job } = schedule;
-        let stored =
-            postcard::to_stdvec(rhythm).and_then(|it| Ok((it, postcard::to_stdvec(about)?)));
-        let stored = stored.map_err(|_| garbled())?;
-        let write = |request: &mut Request| {
-            request.arg(self.0.result_ttl()).arg(name);
-            request.arg(if about.declared { "declared" } else { "stored" });
-            request.arg(&digest[..]).arg(&stored.0).arg(&stored.1);
-            request.arg(rhythm.start.map(|start| start.to_string()).unwrap_or_default());
-        };
-        let (jobs, deadline) = (std::slice::from_ref(job), self.0.deadline(Patience::Brief));
-        let is_stored = |answer: &Value| matches!(answer, Value::BulkString(it) if it == b"stored");
-        let (answer, _) =
-            self.0.send_jobs(&library::SCHEDULE, write, jobs, is_stored, deadline).await?;
-        Ok(bytes(answer)? != b"declared")
+    async fn put_schedule(&self, schedule: Definition) -> Result<bool, Error> {
+        commit::submit(&self.0, vec![schedule]).await?.pop().ok_or_else(garbled)
     }
 
     async fn remove_schedule(&self, name: &str, roster: Option<u64>) -> Result<Removal, Error> {
@@ -58,9 +91,11 @@ impl Schedules for Redis {
                 request.arg("page").arg(PAGE).arg(format::after(after.map(str::as_bytes)))
             }
         };
-        let [now, names, states] = tuple(self.0.read(request).await?)?;
-        let read = |(name, state)| read_state(reply(name)?, &bytes(state)?).ok_or_else(garbled);
-        let states = list(names)?.into_iter().zip(list(states)?).map(read);
+        let [now, names, states, descriptions] = tuple(self.0.read(request).await?)?;
+        let read = |((name, state), description)| {
+            read_state(reply(name)?, &bytes(state)?, &bytes(description)?).ok_or_else(garbled)
+        };
+        let states = list(names)?.into_iter().zip(list(states)?).zip(list(descriptions)?).map(read);
         Ok((Timestamp(reply(now)?), states.collect::<Result<_, _>>()?))
     }
 
@@ -85,20 +120,36 @@ fn write_tick(tick: &Tick) -> Vec<u8> {
     out
 }
 
-fn read_state(name: String, mut state: &[u8]) -> Option<ScheduleState> {
+/// Its flags, its digest, its rhythm after its length, and the rest, which Lua does not read.
+fn describe(Definition { rhythm, about, digest, job, .. }: &Definition) -> Option<Vec<u8>> {
+    let mut out = Vec::with_capacity(128);
+    out.put_u8(DECLARED * u8::from(about.declared) + LARGE * u8::from(format::is_large(job)));
+    out.put_slice(digest);
+    format::put_short(&mut out, &postcard::to_stdvec(rhythm).ok()?);
+    postcard::to_extend(about, out).ok()
+}
+
+/// A TEMPLATE of `lua/include/templates.lua`. `head` is a buffer to work in.
+fn write_template(out: &mut Vec<u8>, id: JobId, job: &Submission, head: &mut Vec<u8>) {
+    head.clear();
+    format::write_new_job(head, id, job);
+    format::put_long(out, head);
+    format::put_long(out, if format::is_large(job) { &[] } else { job.body.stored() });
+}
+
+fn read_state(name: String, mut state: &[u8], description: &[u8]) -> Option<ScheduleState> {
     let mut time = || format::timestamp(&mut state);
     let version = time()?.0;
-    let position = Position { origin: time()?, after: time()?, started: time()?, ended: time()? };
-    let at = time()?;
-    let mut sixteen = || state.try_get_u128().ok().map(u128::to_be_bytes);
-    let (tick, digest) = (sixteen()?, sixteen()?);
+    let position = Position { stored: time()?, after: time()?, started: time()?, ended: time()? };
+    let at = time();
+    let ([_flags, digest @ ..], mut rest) = description.split_first_chunk::<17>()?;
     Some(ScheduleState {
         name,
         version,
-        rhythm: postcard::from_bytes(format::short(&mut state)?).ok()?,
-        about: postcard::from_bytes(format::short(&mut state)?).ok()?,
-        digest,
+        rhythm: postcard::from_bytes(format::short(&mut rest)?).ok()?,
+        about: postcard::from_bytes(rest).ok()?,
+        digest: *digest,
         position,
-        tick: (tick != [0; 16]).then(|| (JobId::from_bytes(tick), at)),
+        tick: format::read_entries(state).next().zip(at),
     })
 }

@@ -16,12 +16,12 @@ async fn run(job: &str, length: Duration, runs: &Runs) {
 
 #[job(concurrency(8))]
 async fn narrow(runs: &Runs) {
-    run("narrow", Duration::from_millis(100), runs).await;
+    run("narrow", Duration::from_secs(1), runs).await;
 }
 
-#[job(rate(20, window = "500ms"))]
+#[job(rate(10, window = "2s"))]
 async fn paced(runs: &Runs) {
-    run("paced", Duration::from_millis(300), runs).await;
+    run("paced", Duration::from_millis(1500), runs).await;
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -29,5 +29,5 @@ async fn main() -> anyhow::Result<()> {
     valir_tests::exit_with_parent();
     let builder = Valir::builder().lease(Duration::from_secs(3));
     let valir = builder.connect(std::env::var("VALIR_URL")?).await?;
-    Ok(valir.worker().concurrency(6).state(Runs::open("journal".into())).run().await?)
+    Ok(valir.worker().concurrency(7).state(Runs::open("journal".into())).run().await?)
 }

@@ -18,6 +18,8 @@ use crate::{
 };
 
 const WINDOW: Duration = Duration::from_millis(100);
+/// That of the rate "api".
+const LONG_WINDOW: Duration = Duration::from_secs(2);
 
 /// When runs started, and the most that ran at once.
 #[derive(Default)]
@@ -58,16 +60,6 @@ impl Meter {
     }
 }
 
-impl Readings {
-    #[track_caller]
-    fn assert_rate(&self, size: usize) {
-        // A run notes its start a moment after the worker does, and a loaded machine stretches that.
-        // One permit too many would show as starts with nothing between them.
-        let least = self.starts.windows(size + 1).map(|starts| starts[size] - starts[0]).min();
-        assert!(least.unwrap() >= WINDOW / 2, "{} starts within {least:?}", size + 1);
-    }
-}
-
 #[job(queue = "limited", rate(3, window = "100ms"))]
 async fn paced(millis: u64, meter: &Meter) {
     meter.run(Duration::from_millis(millis)).await;
@@ -89,7 +81,7 @@ macro_rules! sharing {
         $(#[$window])?
         #[job(
             queue = "limited", backoff = "1ms",
-            concurrency(3, name = "api"), rate(10, window = "100ms", name = "api"), $($gate)*
+            concurrency(3, name = "api"), rate(25, window = "2s", name = "api"), $($gate)*
         )]
         async fn $name($key: u8, call: u32, job: &JobContext, meter: &Meter) -> JobResult {
             meter.call(job, (stringify!($name), $key), call).await
@@ -156,9 +148,13 @@ async fn a_paused_queue_saves_up_no_burst(store: &Store) {
     sleep(10 * WINDOW).await;
     assert_eq!(stage.stats().await.ready, 3);
 
+    // Counted from here, no stall of the machine can make a start seem early.
+    let resumed = Instant::now();
     stage.queue.resume().await.unwrap();
     stage.finished().await;
-    meter.read().assert_rate(3);
+    let offsets: Vec<_> = meter.read().starts.iter().map(|start| *start - resumed).collect();
+    assert_eq!(offsets.len(), 12);
+    assert!((0..).zip(&offsets).all(|(run, offset)| *offset >= run / 3 * WINDOW), "{offsets:?}");
 }
 
 async fn a_run_that_outlasts_the_window_returns_its_permit_meanwhile(store: &Store) {
@@ -212,7 +208,9 @@ async fn limits_combine_with_every_other_key_and_leave_nothing_behind(store: &St
     let readings = meter.read();
     assert_eq!(readings.last, last);
     assert!(readings.most <= 3, "{} ran at once", readings.most);
-    readings.assert_rate(10);
+    // A run notes its start a moment after the worker does, and a loaded machine stretches that.
+    let least = readings.starts.windows(26).map(|starts| starts[25] - starts[0]).min().unwrap();
+    assert!(least >= LONG_WINDOW * 9 / 10, "26 starts within {least:?}");
     if let Store::Redis(server) = store {
         let is_of_a_gate = |key: &Vec<u8>| {
             let key = String::from_utf8_lossy(key);

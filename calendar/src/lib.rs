@@ -4,10 +4,13 @@
 //! in the same words.
 
 use croner::{
-    Cron, CronError,
+    Cron, CronError, CronPattern, JobType,
     parser::{CronParser, FixedTimeRule},
 };
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{
+    Timestamp, ZonedDateTime,
+    tz::{AmbiguousOffset, TimeZone},
+};
 
 /// Each field's name, and what it takes. An expression of five lacks the first.
 const FIELDS: [(&str, &str); 6] = [
@@ -46,7 +49,20 @@ impl Expression {
     /// The first tick after `second`. Both count from the Unix epoch.
     pub fn next_after(&self, second: i64, zone: &Zone) -> Option<i64> {
         let start = Timestamp::from_second(second).ok()?.to_zoned_datetime(zone.0.clone());
-        Some(self.0.find_next_occurrence(&start, false).ok()?.timestamp().as_second())
+        let next = self.0.find_next_occurrence(&start, false).ok()?.timestamp();
+        Some(self.end_of_gap(&start).map_or(next, |end| end.min(next)).as_second())
+    }
+
+    /// The next valid instant, if daylight saving skips the next time of day. croner drops that
+    /// tick where the gap ends at midnight, before a day that the expression does not name.
+    fn end_of_gap(&self, start: &ZonedDateTime) -> Option<Timestamp> {
+        let on_the_wall = self.0.find_next_occurrence(&start.datetime(), false).ok()?;
+        let time = start.time_zone().to_ambiguous_timestamp(on_the_wall);
+        let is_skipped = matches!(time.offset(), AmbiguousOffset::Gap { .. });
+        if !is_skipped || self.0.determine_job_type() != JobType::FixedTime {
+            return None;
+        }
+        Some(start.time_zone().following(time.earlier().ok()?).next()?.timestamp())
     }
 
     fn read(text: &str) -> Result<Self, String> {
@@ -60,6 +76,7 @@ impl Expression {
             ));
         }
         let mut cron = parse(text, FixedTimeRule::All).map_err(|_| blame(&fields))?;
+        check_steps(&cron.pattern)?;
         // What fires in every hour names no time of day, and must not pause while one repeats.
         if (0..24).all(|hour| cron.pattern.hour_match(hour) == Ok(true)) {
             cron = parse(text, FixedTimeRule::SingleValue).map_err(|_| blame(&fields))?;
@@ -75,6 +92,21 @@ impl Expression {
 fn parse(text: &str, daylight_saving: FixedTimeRule) -> Result<Cron, CronError> {
     // Sloppy ranges are the likes of `0/15`, which people know from Quartz.
     CronParser::builder().sloppy_ranges(true).fixed_time_rule(daylight_saving).build().parse(text)
+}
+
+/// A step starts again with each hour, day or month, so the parser reads `*/90` minutes as hourly.
+fn check_steps(pattern: &CronPattern) -> Result<(), String> {
+    let CronPattern { seconds, minutes, hours, days, months, days_of_week, .. } = pattern;
+    let cycles =
+        [(seconds, 60), (minutes, 60), (hours, 24), (days, 31), (months, 12), (days_of_week, 7)];
+    match FIELDS.iter().zip(cycles).find(|(_, (field, cycle))| field.step > *cycle) {
+        Some(((name, _), (field, cycle))) => Err(format!(
+            "has a step of {} in its {name}, which starts again after {cycle}; \
+             for a longer interval, use `every`",
+            field.step
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The parser does not say which field it refused, so each is tried alone.

@@ -77,6 +77,9 @@ async fn expressions_are_read_as_people_write_them() {
         ("0 0 29 2 *", "UTC", (3 * 365 + 59) * DAY),
         ("*/15 * * * *", "UTC", 900),
         ("5/15 * * * *", "UTC", 300),
+        ("*/60 */24 * * *", "UTC", DAY),
+        // On Saturday, 29 March, Nuuk's clocks went from 23:00 to Sunday, at 01:00 UTC.
+        ("30 23 29 3 *", "America/Nuuk", 88 * DAY + 3600),
         ("@daily", "America/New_York", 5 * 3600),
         ("@Hourly", "Asia/Kolkata", 1800),
     ] {
@@ -97,6 +100,8 @@ async fn a_mistake_is_an_error_that_names_the_field_and_nothing_is_stored() {
         (cron("0 0 * 13 *"), r#""13" as its month"#),
         (cron("0 0 * * funday"), r#""funday" as its day of the week"#),
         (cron("*/0 * * * *"), r#""*/0" as its minute"#),
+        (cron("*/90 * * * *"), "a step of 90 in its minute"),
+        (cron("0 */48 * * *"), "a step of 48 in its hour"),
         (cron("é * * * *"), r#""é" as its minute"#),
         (cron("0 0 30 2 *"), "can never fire: its day of the month"),
         (cron(""), "needs five fields"),

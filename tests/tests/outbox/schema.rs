@@ -94,3 +94,14 @@ async fn postgres_reads_no_backlog_to_find_the_first_row() {
     .await;
     assert!(count("seq_tup_read + idx_tup_fetch").await < BACKLOG);
 }
+
+#[tokio::test]
+async fn postgres_is_relayed_whatever_form_it_gives_bytes_by_default() {
+    let scene = Scene::new(Kind::Postgres).await;
+    commit!(scene.database, scene.valir.enqueue(Note { number: 7 }));
+    let url = format!("{}?options[bytea_output]=escape", scene.database.url);
+    let pool = sqlx::PgPool::connect(&url).await.unwrap();
+    assert_eq!(scene.valir.outbox(pool).relay().await.unwrap(), 1);
+    scene.consumer().start().await.unwrap();
+    assert_eq!(scene.outcome().await, [7]);
+}

@@ -53,6 +53,8 @@ pub struct Dialect {
     pub schema_lock: &'static str,
     /// Around the hexadecimal digits of some UTF-8, they make it text. No digit needs escaping.
     pub text: (&'static str, &'static str),
+    /// Goes before a statement that reads bytes, so that they come in the form that `sqlx` expects.
+    pub before_bytes: &'static str,
     /// A row's age in microseconds, on the database's clock.
     pub age: &'static str,
     /// Around a limit, so that the planner walks the index and does not sort the whole backlog.

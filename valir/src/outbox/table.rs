@@ -99,7 +99,9 @@ impl Table {
 
         let (seqs, mut rows) = (list(seqs), Vec::with_capacity(sizes.len()));
         let sql = format!("SELECT seq, id, format, parcel FROM valir_outbox WHERE seq IN ({seqs})");
-        for row in self.database.query(sql).await? {
+        for row in
+            self.database.query([self.database.dialect().before_bytes, &sql].concat()).await?
+        {
             let (seq, id) = (row.number(0)?, read_id(row.text(1)?));
             rows.push(Row { seq, id, format: row.number(2)?, parcel: row.bytes(3)? });
         }

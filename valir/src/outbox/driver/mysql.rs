@@ -12,6 +12,7 @@ impl Vendor for MySql {
         schema: MYSQL_SQL,
         schema_lock: "",
         text: ("X'", "'"),
+        before_bytes: "",
         age: "TIMESTAMPDIFF(MICROSECOND, created_at, UTC_TIMESTAMP(6))",
         limit: ("", ""),
         // To delete most of a table it would scan it, and wait for each open transaction's rows.

@@ -23,6 +23,7 @@ impl Vendor for Postgres {
         // Statements that are sent together are one transaction. The number spells "valir".
         schema_lock: "SELECT pg_advisory_xact_lock(508440635762);",
         text: ("convert_from(decode('", "', 'hex'), 'UTF8')"),
+        before_bytes: "SET LOCAL bytea_output = hex;",
         age: "CAST(EXTRACT(EPOCH FROM clock_timestamp() - created_at) * 1000000 AS BIGINT)",
         // Given a number, and statistics from before a backlog, it expects to need every row.
         limit: ("(SELECT ", ")"),

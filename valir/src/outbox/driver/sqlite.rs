@@ -12,6 +12,7 @@ impl Vendor for Sqlite {
         schema: SQLITE_SQL,
         schema_lock: "",
         text: ("CAST(X'", "' AS TEXT)"),
+        before_bytes: "",
         age: "CAST((julianday('now') - julianday(created_at)) * 86400e6 AS INTEGER)",
         limit: ("", ""),
         delete: "DELETE FROM valir_outbox",

@@ -69,6 +69,9 @@ impl<T: Clone + Send + Sync + 'static> Local<T> {
             Changed::Prefix(prefix) => {
                 let watched = state.watched.iter_mut().filter(|(key, _)| key.starts_with(prefix));
                 watched.for_each(|(_, watched)| watched.changes += 1);
+                // moka drops a predicate once it has tried it on the entries that it has filed, which
+                // on another thread may lack the newest.
+                self.values.run_pending_tasks();
                 let owned = prefix.to_owned();
                 let matches = move |key: &String, _: &_| key.starts_with(&owned);
                 if prefix.is_empty() || self.values.invalidate_entries_if(matches).is_err() {

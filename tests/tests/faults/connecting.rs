@@ -129,6 +129,14 @@ async fn a_server_that_is_silent_or_is_not_redis_is_an_error_and_not_a_hang() {
 }
 
 #[tokio::test]
+async fn connect_timeout_bounds_each_try_at_connecting() {
+    let options = RedisOptions::new().connect_timeout(Duration::from_millis(40));
+    let silent = mock(|_| String::new());
+    let error = soon(builder().redis(options).connect(silent)).await.unwrap_err();
+    assert_says(&error, "no connection within 40.0ms");
+}
+
+#[tokio::test]
 async fn a_database_that_does_not_exist_is_named_as_the_cause() {
     let server = Server::start();
     assert_says(&refusal(&format!("{}/99", server.url())).await, "DB index is out of range");

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use tokio::runtime::Builder;
 use valir::JobStatus;
 use valir_tests::{Server, eventually, soon};
 
@@ -37,6 +38,26 @@ async fn a_worker_that_takes_a_dead_ones_name_recovers_its_jobs() {
     scene.release("web-1");
     let _second = scene.worker_process("web-1");
     scene.ends_with_runs((0..5).flat_map(|n| [n, n])).await;
+}
+
+/// As in a container that is restarted. A runtime that is dropped ends its worker without a word.
+#[test]
+fn a_worker_with_a_dead_ones_name_host_and_process_id_recovers_its_jobs() {
+    let runtime = || Builder::new_current_thread().enable_all().build().unwrap();
+    let lasting = runtime();
+    let scene = lasting.block_on(Scene::new());
+    runtime().block_on(async {
+        let valir = scene.proxied().await;
+        scene.witness("web-1").worker(&valir).start().await.unwrap();
+        valir.enqueue_batch((0..5).map(|n| Hold { n })).await.unwrap();
+        scene.sees(Step::Started, "web-1", 0..5).await;
+    });
+
+    scene.release("web-1");
+    lasting.block_on(async {
+        scene.worker("web-1").await;
+        scene.ends_with_runs((0..5).flat_map(|n| [n, n])).await;
+    });
 }
 
 #[tokio::test]

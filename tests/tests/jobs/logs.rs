@@ -81,6 +81,16 @@ async fn a_handlers_events_are_inside_a_span_that_names_the_run() {
 }
 
 #[tokio::test]
+async fn a_success_is_logged_at_debug_level_under_the_crates_name() {
+    start_logging();
+    let rig = Rig::over(Valir::in_memory());
+    rig.start().await;
+    let job = rig.put(Speak).await;
+    becomes(&job, None).await;
+    assert_says(&line_with("the job succeeded"), &["DEBUG", " valir::", &job.id().to_string()]);
+}
+
+#[tokio::test]
 async fn a_handlers_error_is_logged_as_written() {
     start_logging();
     let rig = Rig::over(Valir::in_memory());

@@ -47,8 +47,9 @@ end
 -- A full collection takes no more calls, and runs as soon as it may.
 local function seal(job)
   close_slot(job)
-  -- Under a name that no call merges into, a flush still finds it.
+  -- Under a name that no call merges into, a flush still finds it. A cancel looks in `full:<key>`.
   set(PENDING, job.slot .. job.id, job.id)
+  call('ZADD', prefix .. 'full:' .. job.slot, tick(), job.id)
   if not get(held_key(job.queue), job.id) then
     flush()
     unschedule(job)

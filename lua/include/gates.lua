@@ -26,6 +26,7 @@ function close_slot(job)
     set(slots_of(job), job.slot, false)
   elseif has(job.flags, SEALED) then
     set(PENDING, job.slot .. job.id, false)
+    call('ZREM', prefix .. 'full:' .. job.slot, job.id)
   end
 end
 

@@ -1,7 +1,10 @@
--- Cancels the calls that are pending under one debounce or throttle key.
+-- Cancels the newest job that is pending under one debounce or throttle key. It has older ones only
+-- if they are full collections. The oldest goes last, or its permit would let the next one in.
 --
--- In:  the lane; the TTL of results; the key; "keep" or "close", for its window.
--- Out: the calls' bodies, oldest first, each after its length.
+-- In:  the lane; the TTL of results; the key; "keep" or "close", for its window; "any", or "full" to
+--      take only a full collection.
+-- Out: "+" if full collections are left, else "."; the calls' bodies, oldest first, each after its
+--      length.
 
 meta()
 local receipt = earlier_reply()
@@ -10,10 +13,11 @@ if receipt then
 end
 
 local result_ttl, slot = take(), take()
+local FULL = prefix .. 'full:' .. slot
 if take() == 'close' then
   call('DEL', prefix .. 'window:' .. slot)
 end
-local id = get(PENDING, slot)
+local id = take() == 'any' and get(PENDING, slot) or call('ZPOPMAX', FULL)[1]
 local job, calls = id and load(id), ''
 if job then
   calls = (call('GET', calls_key(id)) or '') .. as_call(job)
@@ -21,4 +25,4 @@ if job then
   made_room()
 end
 commit()
-return with_receipt(calls)
+return with_receipt((call('EXISTS', FULL) == 1 and '+' or '.') .. calls)

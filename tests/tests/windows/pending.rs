@@ -5,6 +5,7 @@ use valir_tests::{Store, on_both_backends};
 
 use crate::{
     bench::{Bench, Form, Gather, HOUR, Runs, Save, adding, ms, saying},
+    collecting::overfill_a_throttle,
     keys::Tenant,
 };
 
@@ -24,6 +25,7 @@ fn under(key: u32) -> Save {
 on_both_backends!(
     cancel_returns_the_last_call_and_leaves_other_keys,
     cancel_returns_every_collected_call_oldest_first,
+    cancel_takes_the_full_collections_that_wait_too,
     cancel_raw_returns_the_encoded_payloads,
     cancel_reaches_only_the_tenant_in_scope,
     cancel_takes_the_call_behind_a_run_and_leaves_the_run,
@@ -55,6 +57,26 @@ async fn cancel_returns_every_collected_call_oldest_first(store: &Store) {
 
     bench.call(adding(9)).await;
     assert_eq!(bench.flushed().await, ["[9]"]);
+}
+
+async fn cancel_takes_the_full_collections_that_wait_too(store: &Store) {
+    // They wait behind the leading call, and once that has run, for their throttle.
+    for has_run in [false, true] {
+        let valir = store.connect_with(Valir::builder().namespace(has_run.to_string())).await;
+        let bench = Bench::around(valir);
+        overfill_a_throttle(&bench, HOUR).await;
+        if has_run {
+            bench.start().await;
+            bench.settled().await;
+        }
+        let calls = bench.valir.pending().cancel::<Gather>(0).await.unwrap();
+        assert!(calls.into_iter().flat_map(|call| call.ids).eq(1..2002));
+        bench.start().await;
+        assert_eq!(bench.flushed().await, ["[0]"]);
+    }
+    if let Store::Redis(server) = store {
+        assert!(server.call::<Vec<String>>(&["KEYS", "*:full:*"]).is_empty());
+    }
 }
 
 async fn cancel_raw_returns_the_encoded_payloads(store: &Store) {

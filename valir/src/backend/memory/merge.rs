@@ -113,8 +113,11 @@ impl Store {
     pub fn reschedule(&mut self, mut job: Job, due: Option<Timestamp>) {
         let sealed = job.keys.as_ref().is_some_and(|keys| keys.sealed);
         let due = if sealed { Some(self.now) } else { due };
-        if let Some(slot) = job.sealed_slot() {
+        if let (Some(key), Some(slot)) = (job.slot(), job.sealed_slot())
+            && !self.slots.contains_key(&slot)
+        {
             self.close_slot(&job);
+            self.collections.entry(key.clone()).or_default().push(job.record.id);
             self.slots.insert(slot, job.record.id);
         }
         match (due, job.place) {

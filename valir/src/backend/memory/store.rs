@@ -38,6 +38,8 @@ pub(super) struct Store {
     /// The rate permits that are on their way back, by time.
     pub spent: BTreeMap<(Timestamp, u64), Key>,
     pub slots: HashMap<Key, JobId>,
+    /// Each key's full collections that are still pending, oldest first.
+    pub collections: HashMap<Key, Vec<JobId>>,
     pub idempotency: Expiring<Key, JobId>,
     /// The time before which a call is not a leading one, or a throttled run may not start.
     pub windows: Expiring<Key, Timestamp>,
@@ -120,6 +122,7 @@ impl Store {
             gates: HashMap::default(),
             spent: BTreeMap::new(),
             slots: HashMap::default(),
+            collections: HashMap::default(),
             idempotency: Expiring::new(),
             windows: Expiring::new(),
             topics: HashMap::default(),
@@ -303,8 +306,13 @@ impl Store {
         if let Some(slot) = job.slot().filter(|slot| self.slots.get(*slot) == Some(&job.record.id))
         {
             self.slots.remove(slot);
-        } else if let Some(slot) = job.sealed_slot() {
+        } else if let (Some(key), Some(slot)) = (job.slot(), job.sealed_slot()) {
             self.slots.remove(&slot);
+            let others = self.collections.entry(key.clone()).or_default();
+            others.retain(|id| *id != job.record.id);
+            if others.is_empty() {
+                self.collections.remove(key);
+            }
         }
     }
 

@@ -50,11 +50,14 @@ impl Store {
         if after == AfterCancel::CloseWindow {
             self.windows.remove(key);
         }
-        let Some(job) = self.slots.get(key).and_then(|id| self.jobs.get(id)) else {
-            return Vec::new();
-        };
-        let (id, calls) = (job.record.id, job.record.calls().cloned().collect());
-        self.drop_waiting(id);
+        let full = self.collections.get(key).into_iter().flatten();
+        let ids: Vec<_> = full.chain(self.slots.get(key)).copied().collect();
+        let jobs = ids.iter().filter_map(|id| self.jobs.get(id));
+        let calls = jobs.flat_map(|job| job.record.calls()).cloned().collect();
+        // The oldest goes last, or its permit would let the next one in.
+        for id in ids.into_iter().rev() {
+            self.drop_waiting(id);
+        }
         calls
     }
 

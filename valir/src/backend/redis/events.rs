@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -86,16 +86,22 @@ impl Client {
         key: &str,
         after: AfterCancel,
     ) -> Result<Vec<Body>, Error> {
-        let write = |request: &mut Request| {
-            request.arg(self.result_ttl()).arg(key).arg(if after == AfterCancel::KeepWindow {
-                "keep"
-            } else {
-                "close"
-            });
-        };
-        let calls =
-            self.write(&library::TAKE_PENDING, self.deadline(Patience::Brief), write).await?;
-        Ok(format::read_calls(&bytes(calls)?.into()))
+        let window = if after == AfterCancel::KeepWindow { "keep" } else { "close" };
+        let mut newest_first = Vec::new();
+        loop {
+            // Callers that keep going must not keep this going.
+            let which = if newest_first.is_empty() { "any" } else { "full" };
+            let write = |request: &mut Request| {
+                request.arg(self.result_ttl()).arg(key).arg(window).arg(which);
+            };
+            let taken = self.write(&library::TAKE_PENDING, self.deadline(Patience::Brief), write);
+            let mut calls = Bytes::from(bytes(taken.await?)?);
+            let is_last = calls.try_get_u8().map_err(|_| garbled())? != b'+';
+            newest_first.push(format::read_calls(&calls));
+            if is_last {
+                return Ok(newest_first.into_iter().rev().flatten().collect());
+            }
+        }
     }
 
     pub(super) async fn sweep_pending(

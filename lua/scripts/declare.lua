@@ -1,4 +1,5 @@
 -- Notes that a worker lives and which chain steps it links, and forgets the workers that have died.
+-- Since every worker calls it now and then, it also finishes what an abandoned purge has left.
 --
 -- In:  the worker's id; its description; its steps, or nothing if it links none that another could
 --      lack; how long it is to be believed, or 0 if it has stopped.
@@ -21,4 +22,5 @@ if changed then
   call('HSET', META, 'roster', string.format('%.0f', version))
   save_meta()
 end
+groups.finish_abandoned()
 return { version, call('HVALS', STEPS) }

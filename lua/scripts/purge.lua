@@ -17,6 +17,7 @@ local purged = 0
 local function drop(id, withdraw)
   local job = load(id, queue)
   if job then
+    job.is_purged = true
     cancel(job, withdraw(job), result_ttl)
     purged = purged + 1
   end
@@ -57,6 +58,7 @@ local function purge_ready()
 end
 
 local left = purge_held() or purge_scheduled() or purge_ready()
+groups.note_purge_step(queue)
 made_room()
 commit()
 if not left then

@@ -62,6 +62,7 @@ scripts! {
     CHECKPOINT = "checkpoint", WRITES;
     AMEND = "amend", WRITES;
     PURGE = "purge", WRITES;
+    END_PURGE = "end_purge", WRITES;
     FLOW = "flow", WRITES;
     DECLARE = "declare", WRITES;
     TAKE_PENDING = "take_pending", WRITES;
@@ -127,6 +128,11 @@ pub fn library(name: &str) -> String {
 }
 
 impl Script {
+    /// Whether it stores new data, so that a full Redis refuses it.
+    pub fn grows(&self) -> bool {
+        self.flag == GROWS
+    }
+
     /// For `SCRIPT LOAD`.
     pub fn standalone(&self) -> String {
         let flags = self.flag.map(|flag| format!(" flags={flag}")).unwrap_or_default();

@@ -49,14 +49,13 @@ async fn a_dead_letter_fires_only_on_finish_and_reviving_it_changes_nothing(stor
     eventually("it has died again", async || party.queue.stats().await.unwrap().dead == 1).await;
     assert_eq!(counts(&group.progress().await.unwrap()), [3, 0, 2, 0]);
 
-    assert_eq!(party.queue.purge().await.map(|purged| purged.min(1)).unwrap(), 1);
+    assert_eq!(party.queue.purge().await.unwrap(), 1);
     assert_eq!(counts(&group.wait().await.unwrap()), [3, 0, 2, 1]);
+    assert_eq!(party.callbacks().await, [FINISH]);
 
-    // The purge may have taken that group's callback too.
-    let before = party.callbacks().await.len();
     let group = party.group().add_all(doing([Deed::Succeed, Deed::Die])).await.unwrap();
     assert!(!group.wait().await.unwrap().is_success());
-    assert_eq!(party.callbacks().await, vec![FINISH; before + 1]);
+    assert_eq!(party.callbacks().await, [FINISH; 2]);
 }
 
 async fn members_added_on_the_way_are_waited_for(store: &Store) {

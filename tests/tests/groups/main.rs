@@ -5,3 +5,4 @@ mod cancelling;
 mod crashes;
 mod keyed;
 mod party;
+mod purging;

@@ -82,6 +82,17 @@ impl Groups for Redis {
 }
 
 impl Redis {
+    /// After a purge, which would have taken their callbacks.
+    pub(super) async fn finish_emptied_groups(&self, queue: &str) -> Result<(), Error> {
+        loop {
+            let mut request = self.0.script(&library::END_PURGE);
+            request.arg(queue);
+            if !reply::<bool>(self.0.read(request).await?)? {
+                return Ok(());
+            }
+        }
+    }
+
     async fn read_groups(&self, request: Request) -> Result<Vec<GroupProgress>, Error> {
         let groups = list(self.0.read(request).await?)?;
         groups.into_iter().map(|group| read_group(&bytes(group)?).ok_or_else(garbled)).collect()

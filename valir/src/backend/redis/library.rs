@@ -27,7 +27,7 @@ macro_rules! scripts {
 
 scripts!(ENQUEUE EXCHANGE RENEW CHECKPOINT AMEND PURGE FLOW DECLARE TAKE_PENDING SWEEP_PENDING TOPIC BROADCAST POKE LOOK_UP ENDING STATS DEAD);
 scripts!(WORKERS OUTLINE PROBE);
-scripts!(SCHEDULE UNSCHEDULE PLAN SCHEDULES FILL_GROUP CANCEL_GROUP GROUPS);
+scripts!(SCHEDULE UNSCHEDULE PLAN SCHEDULES FILL_GROUP CANCEL_GROUP GROUPS END_PURGE);
 scripts!(LOCK LIMIT);
 scripts!(PARTITIONS);
 scripts!(TURN RELAY);
@@ -42,6 +42,10 @@ impl Entry {
             function: format!("{}_{}", *NAME, source.name),
             standalone_hash: OnceLock::new(),
         }
+    }
+
+    pub fn grows(&self) -> bool {
+        self.source.grows()
     }
 
     /// `call`, which is an `FCALL`, as an `EVALSHA`.

@@ -13,7 +13,11 @@ impl Redis {
         queue: &str,
     ) -> Result<(u64, bool), Error> {
         let steps = self.on_each(|client| client.purge_some(queue)).await?;
-        Ok((steps.iter().map(|(purged, _)| purged).sum(), steps.iter().any(|(_, left)| *left)))
+        let left = steps.iter().any(|(_, left)| *left);
+        if !left {
+            self.finish_emptied_groups(queue).await?;
+        }
+        Ok((steps.iter().map(|(purged, _)| purged).sum(), left))
     }
 
     /// The cursor is a time of death, so one serves every partition.

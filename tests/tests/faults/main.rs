@@ -12,4 +12,5 @@ mod leaks;
 mod leases;
 mod linking;
 mod restarts;
+mod settings;
 mod shutdown;

@@ -1,6 +1,6 @@
 //! Reading the workers, the queues and the topics.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use async_trait::async_trait;
 use redis::Value;
@@ -20,7 +20,7 @@ const QUEUES_AT_ONCE: usize = 128;
 #[async_trait]
 impl Census for Redis {
     async fn probe(&self) -> Result<(), Error> {
-        self.on_each(|client| client.read(client.script(&library::PROBE))).await.map(drop)
+        self.on_each(Client::probe).await.map(drop)
     }
 
     async fn workers(&self) -> Result<Option<Vec<WorkerInfo>>, Error> {
@@ -54,6 +54,14 @@ impl Census for Redis {
 }
 
 impl Client {
+    async fn probe(&self) -> Result<Value, Error> {
+        // Nothing else would notice a policy that was changed under open connections.
+        if let Some(node) = self.server.topology.known_primary(|| self.prefix.as_bytes()) {
+            node.may_evict.store(true, Relaxed);
+        }
+        self.read(self.script(&library::PROBE)).await
+    }
+
     async fn backlogs(&self, queues: &[String]) -> Result<Vec<Backlog>, Error> {
         let mut backlogs = Vec::with_capacity(queues.len());
         for queues in queues.chunks(QUEUES_AT_ONCE) {

@@ -19,6 +19,7 @@ use super::{
     connection::{Connection, Sharing},
     fault::Fault,
     options::{Login, TlsOptions},
+    request::Request,
     url::{Address, Target},
 };
 use crate::model::Error;
@@ -66,7 +67,15 @@ impl Dialer {
         let (redis, driver) = MultiplexedConnection::new_with_config(&settings, stream, config)
             .await
             .map_err(|error| self.greeting_fault(&error, address))?;
-        Ok(Connection::new(redis, Box::pin(driver), sharing))
+        let mut connection = Connection::new(redis, Box::pin(driver), sharing);
+        // The crate's own `SELECT` drops an error's code, so a busy server would pass for a lasting
+        // fault. Channels belong to no database.
+        if self.database != 0 {
+            let select = Request::command(redis::cmd("SELECT").arg(self.database).clone());
+            let selected = connection.run(&select, None).await;
+            selected.map_err(|error| self.greeting_fault(&error, address))?;
+        }
+        Ok(connection)
     }
 
     pub async fn subscribe(&self, address: &Address, channel: &str) -> Result<PubSub, Fault> {
@@ -114,7 +123,7 @@ impl Dialer {
     }
 
     async fn settings(&self) -> Result<RedisConnectionInfo, Fault> {
-        let settings = RedisConnectionInfo::default().set_db(self.database.into());
+        let settings = RedisConnectionInfo::default();
         let credentials = match &self.login {
             None => return Ok(settings),
             Some(Login::Fixed(credentials)) => credentials.clone(),

@@ -21,8 +21,13 @@ impl Needs {
     pub fn check(&self, info: &InfoDict, address: &Address) -> Result<(), Fault> {
         let problem = too_old(info, OLDEST_VERSION, "Valir")
             .or_else(|| self.wrong_mode(info))
-            .or_else(|| evicts(info).filter(|_| !self.may_evict))
             .or_else(|| cannot_sync(info).filter(|_| self.append_only_file));
+        problem
+            .map_or_else(|| self.check_eviction(info, address), |it| Err(unsuitable(address, &it)))
+    }
+
+    pub fn check_eviction(&self, info: &InfoDict, address: &Address) -> Result<(), Fault> {
+        let problem = evicts(info).filter(|_| !self.may_evict);
         problem.map_or(Ok(()), |problem| Err(unsuitable(address, &problem)))
     }
 

@@ -141,6 +141,9 @@ impl Link {
             None => connecting.clone().await?,
         };
         progress.stage = Stage::Sent;
+        if Server::doubts(node, request) {
+            Box::pin(self.server.check_eviction(node, &mut connection)).await?;
+        }
         let reply = connection.run(request, wait).await;
         let reply = reply.map_err(|error| dialer.fault(&error, &node.address))?;
         if let Some(write) = &request.confirm {

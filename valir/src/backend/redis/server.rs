@@ -1,6 +1,6 @@
 //! The Redis that a URL names, be it one server or several: connections to the right one.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use redis::{Cmd, InfoDict, aio::PubSub};
 
@@ -58,9 +58,13 @@ impl Server {
                 self.check(node, &mut connection).await?;
                 let _another_check_may_have_won =
                     node.lacks_fcall.set(lacks_fcall(&mut connection).await);
-            } else if self.needs.kind == Kind::Sentinel {
-                // A demoted primary would go on answering reads.
-                fitness::check_role(&self.info(node, &mut connection).await?)?;
+            } else {
+                // It may have restarted with other settings, or its name may now be another's.
+                node.may_evict.store(true, Relaxed);
+                if self.needs.kind == Kind::Sentinel {
+                    // A demoted primary would go on answering reads.
+                    fitness::check_role(&self.info(node, &mut connection).await?)?;
+                }
             }
             if node.lacks_fcall.get() == Some(&true) {
                 connection.use_scripts_only();
@@ -68,6 +72,23 @@ impl Server {
             Ok(connection)
         });
         connecting.await
+    }
+
+    /// Whether [`check_eviction`](Self::check_eviction) must come before `request`. A server that
+    /// evicts is like a full one: it gets no new jobs, and workers still drain it.
+    pub fn doubts(node: &Node, request: &Request) -> bool {
+        node.may_evict.load(Relaxed) && request.script.is_some_and(|script| script.grows())
+    }
+
+    pub async fn check_eviction(
+        &self,
+        node: &Node,
+        connection: &mut Connection,
+    ) -> Result<(), Fault> {
+        let info = self.info(node, connection).await.map_err(Fault::before_sending)?;
+        self.needs.check_eviction(&info, &node.address)?;
+        node.may_evict.store(false, Relaxed);
+        Ok(())
     }
 
     /// A Cluster passes each message to all of its nodes, so any one will do.

@@ -13,7 +13,7 @@ mod survey;
 use std::{
     future::pending,
     ops::RangeInclusive,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -40,11 +40,13 @@ pub(super) struct Node {
     pub address: Address,
     /// Set once it has been found fit.
     pub lacks_fcall: OnceLock<bool>,
+    /// Its eviction policy may have changed since, so it is read again before anything is stored.
+    pub may_evict: AtomicBool,
 }
 
 impl Node {
     fn new(address: Address) -> Arc<Self> {
-        Arc::new(Self { address, lacks_fcall: OnceLock::new() })
+        Arc::new(Self { address, lacks_fcall: OnceLock::new(), may_evict: false.into() })
     }
 }
 

@@ -11,7 +11,7 @@ end
 function merge(job, into, later)
   if collects(job) or collects(into) then
     local size = collect(later == job and into or job, later, into)
-    into.attempts = math.max(into.attempts, job.attempts)
+    into.attempts = max(into.attempts, job.attempts)
     set_flag(into, SEALED, into.calls + 1 >= MOST_CALLS or size >= MOST_COLLECTED_BYTES)
   end
   if later == job then
@@ -34,7 +34,7 @@ end
 
 -- Moves a pending job, which is scheduled or held, to a new time.
 function reschedule(job, due)
-  local gate = get(held_key(job.queue), job.id)
+  local gate = get(keys_of[job.queue].held, job.id)
   if gate and due > now() then
     release_range(job, 1, leave_line(job, tonumber(gate)))
   elseif gate then
@@ -50,7 +50,7 @@ local function seal(job)
   -- Under a name that no call merges into, a flush still finds it. A cancel looks in `full:<key>`.
   set(PENDING, job.slot .. job.id, job.id)
   call('ZADD', prefix .. 'full:' .. job.slot, tick(), job.id)
-  if not get(held_key(job.queue), job.id) then
+  if not get(keys_of[job.queue].held, job.id) then
     flush()
     unschedule(job)
     job.due = now()
@@ -86,7 +86,8 @@ end
 
 -- Returns the id of the job that it merged into, if it did.
 function admit(job)
-  local waiting = job.slot and get_or_set(slots_of(job), job.slot, job.id)
+  local slots = job.slot and slots_of(job)
+  local waiting = slots and not set_if_free(slots, job.slot, job.id) and get(slots, job.slot)
   local into = waiting and load(waiting)
   if into then
     -- A raw submission gets its rules late, so it can be the earlier call.
@@ -99,7 +100,7 @@ function admit(job)
     return into.id
   end
   if waiting then
-    set(slots_of(job), job.slot, job.id)
+    set(slots, job.slot, job.id)
   end
   if job.window then
     job.due, job.opened = window_due(job), now()

@@ -40,7 +40,7 @@ local function claim_queue(claim, want, index, share)
   end
   if haul.entries[1] then
     local handle, entries = encode('<I8B', tick(), want.kept) .. queue, concat(haul.entries)
-    call('HSET', leases_key(queue), handle, entries)
+    call('HSET', keys_of[queue].leases, handle, entries)
     grant(claim, handle, entries, haul.records, want)
     made_room()
   end
@@ -59,15 +59,15 @@ function claim_queues(claim, want)
   end
   -- Smaller shares would split every pack, and each costs a lease. The worker rotates its queues,
   -- which evens it out.
-  local least = math.max(want.room >= LARGEST_PACK and LARGEST_PACK or 0, want.run)
+  local least = max(want.room >= LARGEST_PACK and LARGEST_PACK or 0, want.run)
   for served, index in ipairs(open) do
-    local share = math.max(math.ceil(want.room / (#open - served + 1)), least)
+    local share = max(ceil(want.room / (#open - served + 1)), least)
     -- What is left of the room is not worth splitting a pack of every other queue for.
-    if claim.leases[1] and want.room < math.min(least, LARGEST_PACK) then
+    if claim.leases[1] and want.room < min(least, LARGEST_PACK) then
       claim.more = true
       wake(want.names[index])
     else
-      claim_queue(claim, want, index, math.min(share, want.room, want.rooms[index]))
+      claim_queue(claim, want, index, min(share, want.room, want.rooms[index]))
     end
   end
 end
@@ -75,7 +75,7 @@ end
 -- The reply to a claim was lost: hands out its leases again, if they have not been recovered.
 function claim_again(claim, handles, want)
   for _, handle in ipairs(handles) do
-    local entries = call('HGET', leases_key(queue_of(handle)), handle)
+    local entries = call('HGET', keys_of[queue_of(handle)].leases, handle)
     if entries then
       grant(claim, handle, entries, call('HMGET', RECORDS, unpack(entries_in(entries))), want)
     end

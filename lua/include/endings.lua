@@ -7,13 +7,19 @@ function keep_result(id, result, ttl)
   hint(id)
 end
 
-function remove(job, passed)
-  set(RECORDS, job.id, false)
+local function drop_parts(job)
   if has(job.flags, LARGE) then
     call('UNLINK', body_key(job.id))
   end
   if has(job.flags, COLLECTED) then
     call('UNLINK', calls_key(job.id))
+  end
+end
+
+function remove(job, passed)
+  set(RECORDS, job.id, false)
+  if job.flags > EXTENDED then
+    drop_parts(job)
   end
   release_range(job, 1, passed)
 end

@@ -6,13 +6,6 @@
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
 -- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
-function held_key(queue)
-  if queue ~= last_held_queue then
-    last_held_queue, last_held_key = queue, prefix .. 'held:' .. queue
-  end
-  return last_held_key
-end
-
 function line_key(gate)
   return prefix .. 'line:' .. gate.key
 end
@@ -33,7 +26,8 @@ end
 -- A job's place in a line. It says enough to make the job ready without reading its record, when
 -- there is nothing more to decide.
 function line_member(job, index)
-  return job.id .. encode('bB', job.priority, (index == #job.gates and not job.window) and 1 or 0) .. job.queue
+  local is_last = index == #job.gates and not job.window
+  return job.id .. two_bytes[job.priority % 256 + (is_last and 256 or 0)] .. job.queue
 end
 
 -- Priority orders the line of a limit. One step is worth more than a year of waiting.
@@ -55,15 +49,18 @@ function holder_and_size(gate)
   return stored, gate.permits
 end
 
-local function take_permit(gate, id)
-  local stored = get_or_set(PERMITS, gate.key, gate.is_limit and encode(LIMIT, id, 1, gate.permits) or id)
-  if not (stored and gate.is_limit) then
-    return not stored
+local function take_share(gate, id)
+  local stored = get(PERMITS, gate.key)
+  local holder, used, size = id, 0, nil
+  if stored then
+    holder, used, size = decode(LIMIT, stored)
   end
-  local holder, used = decode(LIMIT, stored)
-  local has_room = used < gate.permits
-  set_permits(gate, has_room and id or holder, has_room and used + 1 or used, gate.permits)
-  return has_room
+  if used < gate.permits then
+    set_permits(gate, id, used + 1, gate.permits)
+    return true
+  elseif size ~= gate.permits then
+    set_permits(gate, holder, used, gate.permits)
+  end
 end
 
 local function place_in_line(job, gate)
@@ -96,11 +93,11 @@ function pass(job, index)
     end
     return push_back(job.id, job.queue, job.priority)
   end
-  if take_permit(gate, job.id) then
+  if gate.is_limit and take_share(gate, job.id) or not gate.is_limit and set_if_free(PERMITS, gate.key, job.id) then
     return go_on(job, index)
   end
   call('ZADD', line_key(gate), place_in_line(job, gate), line_member(job, index))
-  set(held_key(job.queue), job.id, numeral[index])
+  set(keys_of[job.queue].held, job.id, numeral[index])
 end
 
 -- Gives a permit to the first job in line, which makes `used` of them. Returns whether there was one.
@@ -111,7 +108,7 @@ local function let_in(gate, used, size)
   end
   local id, priority, is_last = decode('c16bB', member)
   local queue = sub(member, 19)
-  set(held_key(queue), id, false)
+  set(keys_of[queue].held, id, false)
   if is_last == 1 then
     set_permits(gate, id, used, size)
     push_back(id, queue, priority)
@@ -155,7 +152,7 @@ end
 -- How many of its first gates a job keeps the permits of while it waits for a retry.
 function kept_gates(job)
   local kept = 0
-  while has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
+  while job.flags >= HOLDING and has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
     kept = kept + 1
   end
   return kept

@@ -12,10 +12,6 @@ function is_kept(handle)
   return byte(handle, 9) == 1
 end
 
-function leases_key(queue)
-  return prefix .. 'leases:' .. queue
-end
-
 -- In one call, which is several times as quick as a loop. A lease is too short to fill the stack.
 function entries_in(text)
   local entries = { decode(string.rep('c16', #text / 16), text) }
@@ -32,7 +28,7 @@ function holds(entries, id)
 end
 
 function end_lease(handle)
-  call('HDEL', leases_key(queue_of(handle)), handle)
+  call('HDEL', keys_of[queue_of(handle)].leases, handle)
   call('ZREM', DEADLINES, handle)
   call('HDEL', CANCELLED_RUNS, handle)
 end
@@ -46,6 +42,6 @@ function hear(lease)
     m.forgiven, m.resumed = m.resumed, now()
   end
   m.heard, m.changed = now(), true
-  local grace_ends = m.resumed + math.max(lease / 3, 500000)
+  local grace_ends = m.resumed + max(lease / 3, 500000)
   return now() < grace_ends and m.forgiven or now(), grace_ends
 end

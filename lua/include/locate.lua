@@ -12,7 +12,7 @@ end
 
 -- The leases of its queue are searched, which is the price of claims that write nothing per job.
 local function search_leases(job)
-  local leases = call('HGETALL', leases_key(job.queue))
+  local leases = call('HGETALL', keys_of[job.queue].leases)
   for index = 1, #leases, 2 do
     if holds(leases[index + 1], job.id) then
       return leases[index]
@@ -25,7 +25,7 @@ function lease_index()
   local running = {}
   return function(job)
     if not running[job.queue] then
-      local handles, leases = {}, call('HGETALL', leases_key(job.queue))
+      local handles, leases = {}, call('HGETALL', keys_of[job.queue].leases)
       for index = 1, #leases, 2 do
         for _, entry in ipairs(entries_in(leases[index + 1])) do
           handles[entry] = leases[index]
@@ -43,10 +43,10 @@ function locate(job, lease_of)
   if call('ZSCORE', prefix .. 'dead:' .. job.queue, job.id) then
     return 'dead'
   end
-  if call('ZSCORE', prefix .. 'scheduled:' .. job.queue, scheduled_member(job)) then
+  if call('ZSCORE', keys_of[job.queue].scheduled, scheduled_member(job)) then
     return 'scheduled'
   end
-  local gate = get(held_key(job.queue), job.id)
+  local gate = get(keys_of[job.queue].held, job.id)
   if gate then
     return 'held', tonumber(gate)
   end

@@ -1,6 +1,7 @@
 -- The namespace's own state: its format, its counter, and when a worker was last heard from.
 
 local TIMES = '<dddd'
+local NEVER = encode(TIMES, 0, 0, 0, 0)
 
 function check_format(format)
   if format and format ~= numeral[FORMAT] and tonumber(format) > FORMAT then
@@ -13,10 +14,12 @@ function meta()
   if not loaded_meta then
     local fields = call('HMGET', META, 'format', 'times', 'roster', 'full', 'topics', 'epoch', 'unplanned')
     check_format(fields[1])
-    local m = { roster = tonumber(fields[3]) or 0, full = fields[4], topics = tonumber(fields[5]) or 0 }
-    m.epoch, m.unplanned = tonumber(fields[6]) or 0, fields[7]
-    m.tick, m.heard, m.resumed, m.forgiven = decode(TIMES, fields[2] or encode(TIMES, 0, 0, 0, 0))
-    loaded_meta = m
+    local last, heard, resumed, forgiven = decode(TIMES, fields[2] or NEVER)
+    loaded_meta = {
+      roster = tonumber(fields[3] or 0), full = fields[4], topics = tonumber(fields[5] or 0),
+      epoch = tonumber(fields[6] or 0), unplanned = fields[7],
+      tick = last, heard = heard, resumed = resumed, forgiven = forgiven, changed = false,
+    }
   end
   return loaded_meta
 end
@@ -31,8 +34,8 @@ end
 
 -- A number greater than every earlier one, even if a failover lost the last: the time, or more.
 function tick()
-  local m = meta()
-  m.tick, m.changed = math.max(m.tick + 1, now()), true
+  local m, time = loaded_meta or meta(), clock or now()
+  m.tick, m.changed = time > m.tick and time or m.tick + 1, true
   return m.tick
 end
 

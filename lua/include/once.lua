@@ -9,14 +9,15 @@ end
 
 -- Takes the job's key, or returns the id of the job that has it.
 function first_with_key(job)
-  local id = call('SET', job.once, job.id, 'NX', 'GET', 'PX', job.once_ms)
+  local key = prefix .. job.once
+  local id = call('SET', key, job.id, 'NX', 'GET', 'PX', job.once_ms)
   local heir = id and call('GET', heir_key(id))
   while heir do
     if heir == '' then
-      call('SET', job.once, job.id, 'PX', job.once_ms)
+      call('SET', key, job.id, 'PX', job.once_ms)
       return nil
     end
-    call('SET', job.once, heir, 'KEEPTTL')
+    call('SET', key, heir, 'KEEPTTL')
     id, heir = heir, call('GET', heir_key(heir))
   end
   return id
@@ -30,18 +31,18 @@ end
 
 function pass_keys_on(job, into)
   if job.once then
-    call('SET', job.once, into.id, 'XX', 'KEEPTTL')
+    call('SET', prefix .. job.once, into.id, 'XX', 'KEEPTTL')
   end
   name_heir(job, into.id)
-  local ms = math.max(job.once_ms or 0, job.merged_keys_ms or 0)
+  local ms = max(job.once_ms or 0, job.merged_keys_ms or 0)
   if ms > (into.merged_keys_ms or 0) then
     into.rules, into.merged_keys_ms = into.rules .. encode(RULE, MERGED_KEYS, 0, ms, 0, ''), ms
   end
 end
 
 function free_keys(job)
-  if job.once and call('GET', job.once) == job.id then
-    call('DEL', job.once)
+  if job.once and call('GET', prefix .. job.once) == job.id then
+    call('DEL', prefix .. job.once)
   end
   name_heir(job, '')
 end

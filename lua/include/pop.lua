@@ -23,7 +23,7 @@ end
 
 local function skip_gaps(queue, line, gaps, haul)
   local field = (tonumber(line) and 'gaps:' or 'parked-gaps:') .. queue
-  local expected = math.min(gaps, tonumber(call('HGET', prefix .. 'counts', field)) or 0)
+  local expected = min(gaps, tonumber(call('HGET', prefix .. 'counts', field)) or 0)
   count(field, -expected)
   haul.missing = haul.missing + gaps - expected
 end
@@ -71,8 +71,8 @@ local function gather(queue, entries, fit, packs, haul)
             bytes = bytes - call('STRLEN', body_key(entry))
           end
           if has(flags, MERGES) then
-            hash(RECORDS).values[entry] = record
-            set(SLOTS, load(entry, queue).slot or '', false)
+            local is_whole, slot = pcall(slot_in, record, queue)
+            set(SLOTS, is_whole and slot or '', false)
           end
         end
       end
@@ -93,7 +93,7 @@ local function pop_line(queue, line, haul)
   local key = ready_key(queue, line)
   -- Entries may be packs or large, so the first round is small and sizes the next.
   -- It asks for two at least, so that one job does not take a second round to find the end.
-  local wanted = math.min(haul.room, math.ceil(haul.room / LARGEST_PACK) + 1)
+  local wanted = min(haul.room, ceil(haul.room / LARGEST_PACK) + 1)
   while haul.room > 0 and haul.bytes > 0 and haul.rounds > 0 do
     haul.rounds = haul.rounds - 1
     local entries = call('LPOP', key, numeral[wanted])
@@ -118,9 +118,9 @@ local function pop_line(queue, line, haul)
       put_back(key, entries, used + 1)
       return false
     end
-    local by_jobs = haul.room * math.max(used, 1) / math.max(room - haul.room, 1)
-    local by_bytes = haul.bytes * math.max(used, 1) / math.max(bytes - haul.bytes, 1)
-    wanted = math.ceil(math.max(1, math.min(by_jobs, by_bytes, 1024)))
+    local by_jobs = haul.room * max(used, 1) / max(room - haul.room, 1)
+    local by_bytes = haul.bytes * max(used, 1) / max(bytes - haul.bytes, 1)
+    wanted = ceil(max(1, min(by_jobs, by_bytes, 1024)))
   end
   return call('EXISTS', key) == 0
 end
@@ -128,7 +128,7 @@ end
 -- Pops lines in order. `accepts(name)` chooses among the parked ones. Returns whether jobs that
 -- would have been accepted are left.
 function pop(queue, haul, accepts)
-  local lines_key = prefix .. 'lines:' .. queue
+  local lines_key = keys_of[queue].lines
   local lines = call('ZRANGE', lines_key, '0', '-1')
   local open, left = #lines, false
   for _, line in ipairs(lines) do

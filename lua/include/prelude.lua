@@ -9,21 +9,45 @@ local call, byte, sub, concat = redis.call, string.byte, string.sub, table.conca
 local encode, decode = struct.pack, struct.unpack
 
 -- Globals are slow to reach from a library.
-local ipairs, pairs, pcall, tonumber, unpack = ipairs, pairs, pcall, tonumber, unpack
+local ipairs, next, pairs, pcall, setmetatable = ipairs, next, pairs, pcall, setmetatable
+local tonumber, unpack, ceil, max, min = tonumber, unpack, math.ceil, math.max, math.min
 
 local FORMAT = 1
 
 local prefix, RECORDS, META, PERMITS, SLOTS, PENDING, DEADLINES, CANCELLED_RUNS
-local arguments, taken, clock, loaded_meta, last_held_queue, last_held_key
-local hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
+local arguments, taken, clock, loaded_meta
+
+-- What the call has gathered, or nil: see `writes.lua`.
+local gathered
+
+-- A table that makes each value when it is first asked for. Those that are tables last until the
+-- next garbage collection.
+local function memo(make)
+  return setmetatable({}, {
+    __mode = 'v',
+    __index = function(known, key)
+      local value = make(key)
+      known[key] = value
+      return value
+    end,
+  })
+end
+
+-- Each queue's keys. Lua hashes every string that it makes, so they are not made for each job.
+local keys_of
+
+local function name_keys(queue)
+  return {
+    lines = prefix .. 'lines:' .. queue, wake = prefix .. 'wake:' .. queue, held = prefix .. 'held:' .. queue,
+    scheduled = prefix .. 'scheduled:' .. queue, leases = prefix .. 'leases:' .. queue,
+    ready = prefix .. 'ready:' .. #queue .. ':' .. queue .. ':',
+  }
+end
 
 local function begin(keys, values)
-  arguments, taken, clock, loaded_meta, last_held_queue = values, 0, nil, nil, nil
-  if next(hashes) or next(appends) or next(counts) or hints[1] or returning[1] then
-    hashes, appends, counts, hints, returning, backs = {}, {}, {}, {}, {}, {}
-  end
+  arguments, taken, clock, loaded_meta, gathered = values, 0, nil, nil, nil
   if prefix ~= keys[1] then
-    prefix = keys[1]
+    prefix, keys_of = keys[1], memo(name_keys)
     RECORDS, META, PERMITS = prefix .. 'records', prefix .. 'meta', prefix .. 'permits'
     SLOTS, PENDING = prefix .. 'slots', prefix .. 'pending'
     DEADLINES, CANCELLED_RUNS = prefix .. 'deadlines', prefix .. 'cancelled'
@@ -40,7 +64,8 @@ local function more_arguments()
 end
 
 local function take_number()
-  return tonumber(take())
+  taken = taken + 1
+  return tonumber(arguments[taken])
 end
 
 local function now()
@@ -58,18 +83,16 @@ local function call_with(command, key, values)
     return values[1] and call(command, key, unpack(values))
   end
   for first = 1, #values, 4000 do
-    reply = call(command, key, unpack(values, first, math.min(first + 3999, #values)))
+    reply = call(command, key, unpack(values, first, min(first + 3999, #values)))
   end
   return reply
 end
 
 -- Small whole numbers as text. Lua would print each with `sprintf`, which is slow.
-local numeral = setmetatable({}, {
-  __index = function(known, number)
-    known[number] = tostring(number)
-    return known[number]
-  end,
-})
+local numeral = memo(tostring)
+
+-- A priority and a byte, as `two_bytes[priority % 256 + 256 * byte]`.
+local two_bytes = memo(function(number) return encode('<H', number) end)
 
 local function has(flags, flag)
   return flags % (flag + flag) >= flag

@@ -12,13 +12,15 @@ CONCURRENCY, RATE, MERGED_KEYS = 9, 10, 11
 TICK_OF, GROUP = 16, 17
 
 function set_flag(job, flag, on)
-  if has(job.flags, flag) ~= on then
+  if (job.flags % (flag + flag) >= flag) ~= on then
     job.flags = job.flags + (on and flag or -flag)
   end
 end
 
 NO_GATES = {}
-local WHOLE = HEAD .. sub(EXTENSION, 2) .. 'c0'
+
+-- The bytes of a rule before its key, and those of a record before its rules but for its queue's.
+local BEFORE_KEY, BEFORE_RULES = 13, 42
 
 function read_rules(job)
   local rules, at = job.rules, 1
@@ -27,7 +29,7 @@ function read_rules(job)
     local kind, permits, window, key
     kind, permits, window, key, at = decode(RULE, rules, at)
     if kind == IDEMPOTENCY then
-      job.once, job.once_ms = prefix .. key, math.ceil(window / 1000)
+      job.once, job.once_ms = key, ceil(window / 1000)
     elseif kind == MERGED_KEYS then
       job.merged_keys_ms = window
     elseif kind == SLOT then
@@ -60,6 +62,22 @@ function read_rules(job)
   end
 end
 
+-- Lets `job` stand for another, whose rules differ from its own only in their keys. That takes a
+-- fraction of the time of reading them. They are in this order, and none after the gates has a key.
+function rekey(job, rules)
+  local gates, at = job.gates, 1
+  if job.once then
+    job.once, at = decode('<Hc0', rules, at + BEFORE_KEY)
+  end
+  if job.slot then
+    job.slot, at = decode('<Hc0', rules, at + BEFORE_KEY)
+  end
+  for index = 1, #gates do
+    gates[index].key, at = decode('<Hc0', rules, at + BEFORE_KEY)
+  end
+  job.rules = rules
+end
+
 -- What most jobs have. It is not in each job's table, since one that outgrows 16 fields is slow.
 local USUAL = { __index = {
   attempts = 0, crashes = 0, suspicion = 0, opened = 0, calls = 0, notes = '', body_at = 1, gates = NO_GATES,
@@ -68,7 +86,7 @@ local USUAL = { __index = {
 function new_job(id, enqueued, due, flags, priority, queue, rules, record)
   local job = setmetatable({
     id = id, enqueued = enqueued, due = due, flags = flags, priority = priority, queue = queue,
-    rules = rules, record = record, window = nil,
+    rules = rules, record = record, is_new = false,
   }, USUAL)
   if rules ~= '' then
     read_rules(job)
@@ -94,22 +112,52 @@ local function parse(id, record)
   return job
 end
 
+-- The slot of a job that MERGES, with no more of its record read.
+function slot_in(record, queue)
+  local at, kind, key, _ = BEFORE_RULES + #queue + 1
+  repeat
+    kind, _, _, key, at = decode(RULE, record, at)
+  until kind == SLOT
+  return key
+end
+
 -- Lua hashes every string that it makes, so the body is cut out only when it is needed.
 function body_of(job)
   return job.body_at == 1 and job.record or sub(job.record, job.body_at)
 end
 
+local FRONT = HEAD .. 'ddI4BBHI4'
+
+-- A record up to its rules.
+local function front_of(job)
+  return encode(FRONT, FORMAT, job.enqueued, job.flags - job.flags % 2 + EXTENDED, job.priority, #job.queue, job.queue,
+    job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls, #job.rules)
+end
+
+-- New records, as pairs of an id and a record. They are only read by `load`, which stores them first.
+function new_records()
+  return batch('HSET', RECORDS)
+end
+
+-- New jobs that are alike are one table, and mostly have one front.
+local last_job, last_due, last_size, last_front
+
 function save(job)
-  job.flags = job.flags - job.flags % 2 + EXTENDED
-  local queue, rules, notes = job.queue, job.rules, job.notes
-  set(RECORDS, job.id, encode(WHOLE, FORMAT, job.enqueued, job.flags, job.priority, #queue, queue,
-    job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls,
-    #rules, rules, #notes, notes, body_of(job)))
+  local rules = job.rules
+  if not job.is_new then
+    return set(RECORDS, job.id, front_of(job) .. rules .. encode('<I4', #job.notes) .. job.notes .. body_of(job))
+  elseif job ~= last_job or job.due ~= last_due or #rules ~= last_size then
+    last_job, last_due, last_size, last_front = job, job.due, #rules, front_of(job)
+  end
+  local records = new_records()
+  local size = #records
+  records[size + 1], records[size + 2] = job.id, last_front .. rules .. '\0\0\0\0' .. job.record
 end
 
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
 -- will bury it, so that damage stops no script.
 function load(id, queue)
+  send_early('HSET', RECORDS)
   local record = get(RECORDS, id)
   if not record then
     return nil

@@ -4,11 +4,14 @@ local GUILTY, SUSPECT = 5, 3
 
 -- `returning` has the jobs for the front of their lines, in the order in which they are to run.
 function push_returning()
+  local returning = gathered and gathered.returning or NO_GATES
   for index = #returning, 1, -1 do
     local job = returning[index]
     local list = line_of('LPUSH', job.queue, job.priority, has(job.flags, PARKED) and job.parked_as)
     list[#list + 1] = job.id
-    returning[index] = nil
+  end
+  if gathered then
+    gathered.returning = nil
   end
 end
 
@@ -33,7 +36,7 @@ local function go_back(job)
     return pass(job, #job.gates)
   end
   save(job)
-  returning[#returning + 1] = job
+  table.insert(gathering().returning, job)
 end
 
 local disposals = {}
@@ -110,7 +113,7 @@ end
 
 -- Its lease expired. Only a run that had its worker to itself can prove the job guilty.
 function disposals.crashed(job, order)
-  job.crashes = math.min(job.crashes + 1, 255)
+  job.crashes = min(job.crashes + 1, 255)
   if job.suspicion < SUSPECT or order.alone then
     job.suspicion = job.suspicion + 1
   end
@@ -120,18 +123,7 @@ function disposals.crashed(job, order)
   go_back(job)
 end
 
-function dispose(id, queue, kept, order, cancelled, result_ttl)
-  local job
-  if order.verb == 'done' and order.value ~= '' then
-    -- Its worker sent its rules back, which is all that ending it takes.
-    job = { id = id, flags = 0, queue = queue, rules = order.value, gates = NO_GATES }
-    read_rules(job)
-  else
-    job = load(id, queue)
-  end
-  if not job then
-    return
-  end
+function dispose(job, kept, order, cancelled, result_ttl)
   if job.window and order.ran >= 0 then
     set_flag(job, FLUSHED, false)
     if job.window.throttle then
@@ -148,7 +140,7 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
   if order.verb == 'done' then
     remove(job, #job.gates)
     return job.groups and groups.leave(job, 'succeeded')
-  elseif contains(cancelled, id) then
+  elseif contains(cancelled, job.id) then
     return cancel(job, #job.gates, result_ttl)
   end
   order.alone = has(job.flags, ALONE) or not kept
@@ -159,20 +151,38 @@ function dispose(id, queue, kept, order, cancelled, result_ttl)
   disposals[order.verb](job, order, result_ttl)
 end
 
-local VERBS, ORDER = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }, '<BddI4I4c0I4c0'
+local VERBS = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }
+local DONE, DONE_ALIKE = 1, 8
+local ORDER, DETAILS = '<BdI4c0', '<dI4I4c0'
 
--- `orders` has one ORDER for each id: what to do, how long ago its run started or -1, the delay of
--- a retry or the time that an expired job had,
--- the attempts used, the notes, and a name to park it under, rules, or a cause of death.
+-- `orders` has one ORDER for each id: what to do; how long ago its run started, or -1; and a name
+-- to park it under, rules, or a cause of death. Unless it is done, DETAILS follow: the delay of a
+-- retry or the time that an expired job had, the attempts used, and the notes.
+--
+-- The rules of a job that is done are all that ending it takes. DONE_ALIKE says that they differ
+-- from those of the order before only in their keys.
 local function follow(handle, ids, orders, is_held, result_ttl)
   local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
   local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''
-  for _, id in ipairs(ids) do
-    local verb
-    verb, order.ran, order.delay, order.attempts, order.notes, order.value, at = decode(ORDER, orders, at)
-    order.verb = VERBS[verb]
-    if not is_held or is_held(id) then
-      dispose(id, queue, kept, order, cancelled, result_ttl)
+  local job, verb
+  for index = 1, #ids do
+    local id = ids[index]
+    verb, order.ran, order.value, at = decode(ORDER, orders, at)
+    if verb == DONE_ALIKE then
+      job.id = id
+      rekey(job, order.value)
+    elseif verb == DONE and order.value ~= '' then
+      order.verb, job = 'done', { id = id, flags = 0, queue = queue, rules = order.value, gates = NO_GATES }
+      read_rules(job)
+    else
+      order.verb, job = VERBS[verb], nil
+      if verb ~= DONE then
+        order.delay, order.attempts, order.notes, at = decode(DETAILS, orders, at)
+      end
+    end
+    local found = (not is_held or is_held(id)) and (job or load(id, queue))
+    if found then
+      dispose(found, kept, order, cancelled, result_ttl)
     end
   end
 end
@@ -217,7 +227,7 @@ local function settle_some(handle, entries, done, others, orders, result_ttl)
     end
   end
   if left[1] then
-    call('HSET', leases_key(queue_of(handle)), handle, concat(left))
+    call('HSET', keys_of[queue_of(handle)].leases, handle, concat(left))
   else
     end_lease(handle)
   end
@@ -228,7 +238,7 @@ end
 -- Returns the handle if the lease had been recovered.
 function settle(result_ttl)
   local handle, done, others, orders = take(), take(), take(), take()
-  local entries = call('HGET', leases_key(queue_of(handle)), handle)
+  local entries = call('HGET', keys_of[queue_of(handle)].leases, handle)
   for _ = 1, take_number() do
     local id, output = take(), take()
     if entries then

@@ -1,26 +1,27 @@
 -- Stores new jobs. `stamp` starts each record: the format and the time.
 
-local FULL = string.rep('\0', 16)
+local ID_BYTES = 16
+local FULL = string.rep('\0', ID_BYTES)
 
 local function store_run(stamp)
   local queue = take()
-  local list, records = line_of('RPUSH', queue, take_number()), batch('HSET', RECORDS)
+  local list, records = line_of('RPUSH', queue, take_number()), new_records()
   local packed = take_number()
   if packed > 0 then
     count('packed:' .. queue, packed)
   end
-  for _ = 1, take_number() do
+  local listed, size = #list, #records
+  for index = 1, take_number() do
     local entry = take()
-    list[#list + 1] = entry
-    records[#records + 1] = entry
-    records[#records + 1] = stamp .. take()
+    list[listed + index] = entry
+    records[size + 2 * index - 1], records[size + 2 * index] = entry, stamp .. take()
   end
 end
 
 -- `lengths` remembers each queue's length, with this call's jobs.
 local function has_room(queue, max_len, lengths)
   local length = lengths[queue] or count_ready(queue)
-    + call('ZCARD', prefix .. 'scheduled:' .. queue) + call('HLEN', held_key(queue))
+    + call('ZCARD', keys_of[queue].scheduled) + call('HLEN', keys_of[queue].held)
   lengths[queue] = length < max_len and length + 1 or length
   return length < max_len
 end
@@ -33,7 +34,9 @@ function read_job(head, body)
   local id, delay, earliest, max_len, flags, priority, queue, rules = decode(NEW_JOB, head)
   local time = now()
   local due = time + delay
-  return new_job(id, time, due > earliest and due or earliest, flags, priority, queue, rules, body), max_len
+  local job = new_job(id, time, due > earliest and due or earliest, flags, priority, queue, rules, body)
+  job.is_new = true
+  return job, max_len
 end
 
 -- Takes a count, and the ids of that many jobs with large bodies. A full Redis may have refused one.
@@ -47,8 +50,7 @@ function bodies_are_staged()
 end
 
 -- Returns nothing if the job was stored under its own id; else that id and the one instead.
-function store_job(head, body, lengths)
-  local job, max_len = read_job(head, body)
+local function store(job, max_len, lengths)
   local instead = job.once and first_with_key(job)
   local first = instead and has(job.flags, TRACKED) and load(instead)
   if first then
@@ -60,14 +62,31 @@ function store_job(head, body, lengths)
     call('HSET', META, 'full', '1')
     free_keys(job)
   end
-  if has(job.flags, LARGE) then
+  if job.record == '' then
     call(instead and 'DEL' or 'PERSIST', body_key(job.id))
   end
   instead = instead or admit(job)
   return instead and job.id .. instead or nil
 end
 
--- Takes the rest of the arguments, which `enqueue.lua` describes, and returns what `store_job` did
+function store_job(head, body)
+  return store(read_job(head, body))
+end
+
+-- Takes a job, and those after it that are alike.
+local function store_alike(head, lengths, refused)
+  local job, max_len = read_job(head, take())
+  local due = job.due
+  refused[#refused + 1] = store(job, max_len, lengths)
+  while #(arguments[taken + 1] or '') == ID_BYTES do
+    job.id, job.record, job.due = arguments[taken + 1], arguments[taken + 3], due
+    rekey(job, arguments[taken + 2])
+    taken = taken + 3
+    refused[#refused + 1] = store(job, max_len, lengths)
+  end
+end
+
+-- Takes the rest of the arguments, which `enqueue.lua` describes, and returns what `store` did
 -- for the jobs that it refused. If it stores nothing, it returns nil and the script's reply.
 function store_jobs(topics_version)
   local topics = take()
@@ -84,7 +103,7 @@ function store_jobs(topics_version)
     if head == 'run' then
       store_run(stamp)
     else
-      refused[#refused + 1] = store_job(head, take(), lengths)
+      store_alike(head, lengths, refused)
     end
   end
   return refused

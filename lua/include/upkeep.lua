@@ -4,15 +4,18 @@
 local UPKEEP = 512
 
 function earlier(a, b)
-  return (a and b) and math.min(a, b) or a or b
+  return (a and b) and min(a, b) or a or b
 end
 
 -- Returns the number of jobs that the lease held.
 local function recover_lease(handle, result_ttl)
   local cancelled, jobs = call('HGET', CANCELLED_RUNS, handle) or '', 0
-  for _, entry in ipairs(entries_in(call('HGET', leases_key(queue_of(handle)), handle) or '')) do
+  for _, entry in ipairs(entries_in(call('HGET', keys_of[queue_of(handle)].leases, handle) or '')) do
     for _, id in ipairs(is_pack(entry) and split(entry) or { entry }) do
-      dispose(id, queue_of(handle), is_kept(handle), { verb = 'crashed', ran = 0 }, cancelled, result_ttl)
+      local job = load(id, queue_of(handle))
+      if job then
+        dispose(job, is_kept(handle), { verb = 'crashed', ran = 0 }, cancelled, result_ttl)
+      end
       jobs = jobs + 1
     end
   end
@@ -75,7 +78,7 @@ function promote(queues)
     if time and time <= now() and budget > 0 then
       local queue, done = queues[index - 1]
       if queue then
-        done, time = take_due(prefix .. 'scheduled:' .. queue, queue, budget, promote_job)
+        done, time = take_due(keys_of[queue].scheduled, queue, budget, promote_job)
       else
         done, time = take_due(prefix .. 'spent', SPENT_DUE, budget / 2, return_spent)
       end

@@ -4,16 +4,16 @@
 -- that are parked until a worker knows their name. `lines:<queue>` orders them for claims.
 
 function ready_key(queue, line)
-  return prefix .. 'ready:' .. numeral[#queue] .. ':' .. queue .. ':' .. line
+  return keys_of[queue].ready .. line
 end
 
 function wake(queue)
-  call('ZADD', prefix .. 'wake:' .. queue, '0', '')
+  call('ZADD', keys_of[queue].wake, '0', '')
 end
 
 local function open_line(length, list)
   if length == #list then
-    call('ZADD', prefix .. 'lines:' .. list.queue, numeral[list.rank], list.line)
+    call('ZADD', keys_of[list.queue].lines, numeral[list.rank], list.line)
     call('SADD', prefix .. 'active', list.queue)
     wake(list.queue)
   end
@@ -27,8 +27,9 @@ function line_of(command, queue, priority, name)
   return list
 end
 
--- `backs` remembers each queue's last line until the flush, since its key is slow to make.
+-- `backs` remembers each queue's last line, since its key is slow to make.
 function push_back(id, queue, priority)
+  local backs = (gathered or gathering()).backs
   local list = backs[queue]
   if not list or list.priority ~= priority then
     list = line_of('RPUSH', queue, priority)
@@ -39,7 +40,7 @@ end
 
 -- Enough to make a job without gates ready, with no need to read its record.
 function scheduled_member(job)
-  return job.id .. encode('bB', job.priority, #job.gates)
+  return job.id .. two_bytes[job.priority % 256 + 256 * #job.gates]
 end
 
 local function note_earliest(_, due)
@@ -51,19 +52,21 @@ end
 -- Adds to a set by time that `due` knows as `name`. A worker of `queue` is woken to time it.
 function add_due(key, name, queue, time, member)
   local due = batch('ZADD', key, note_earliest)
-  due.name, due.queue, due.earliest = name, queue, math.min(due.earliest or time, time)
-  due[#due + 1] = time
-  due[#due + 1] = member
+  local size = #due
+  if size == 0 or time < due.earliest then
+    due.name, due.queue, due.earliest = name, queue, time
+  end
+  due[size + 1], due[size + 2] = time, member
 end
 
 function schedule(job)
-  add_due(prefix .. 'scheduled:' .. job.queue, job.queue, job.queue, job.due, scheduled_member(job))
+  add_due(keys_of[job.queue].scheduled, job.queue, job.queue, job.due, scheduled_member(job))
 end
 
 -- Lists hold packs, and gaps where cancelled jobs were; two counters make up the difference.
 function count_ready(queue)
   local ready, parked = 0, 0
-  for _, line in ipairs(call('ZRANGE', prefix .. 'lines:' .. queue, 0, -1)) do
+  for _, line in ipairs(call('ZRANGE', keys_of[queue].lines, 0, -1)) do
     local length = call('LLEN', ready_key(queue, line))
     ready = ready + length
     parked = parked + (tonumber(line) and 0 or length)

@@ -10,7 +10,7 @@ end
 function open_window(slot, ends)
   if ends > now() then
     -- Expiry counts whole milliseconds from the start of this call, so it gets some slack.
-    call('SET', prefix .. 'window:' .. slot, ends, 'PX', math.ceil((ends - now()) / 1000) + 2)
+    call('SET', prefix .. 'window:' .. slot, ends, 'PX', ceil((ends - now()) / 1000) + 2)
   end
 end
 
@@ -20,14 +20,14 @@ function window_due(job, opened)
   local due = now() + window.interval
   if window.throttle then
     -- Its distance from the last run is kept when it is admitted.
-    return math.max(job.due, window.leading and now() or due)
+    return max(job.due, window.leading and now() or due)
   end
   if window.leading then
     local leads = not opened and window_ends(job.slot) <= now()
     open_window(job.slot, due)
     due = leads and now() or due
   end
-  return math.max(job.due, math.min(due, (opened or now()) + (job.max_wait or math.huge)))
+  return max(job.due, min(due, (opened or now()) + (job.max_wait or math.huge)))
 end
 
 -- A throttled job's earliest start.

@@ -1,7 +1,7 @@
 -- Takes a job out of the schedule or out of a gate's line. Each returns the permits that it has.
 
 function unschedule(job)
-  local key = prefix .. 'scheduled:' .. job.queue
+  local key = keys_of[job.queue].scheduled
   call('ZREM', key, scheduled_member(job))
   if call('EXISTS', key) == 0 then
     call('ZREM', prefix .. 'due', job.queue)
@@ -11,12 +11,12 @@ end
 
 function leave_line(job, gate)
   call('ZREM', line_key(job.gates[gate]), line_member(job, gate))
-  set(held_key(job.queue), job.id, false)
+  set(keys_of[job.queue].held, job.id, false)
   return gate - 1
 end
 
 -- A job that is pending in a window is in one or the other.
 function withdraw_pending(job)
-  local gate = get(held_key(job.queue), job.id)
+  local gate = get(keys_of[job.queue].held, job.id)
   return gate and leave_line(job, tonumber(gate)) or unschedule(job)
 end

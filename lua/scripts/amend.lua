@@ -50,7 +50,7 @@ local function drop_gaps(queue)
   if parked > 0 then
     return
   end
-  local lines_key = prefix .. 'lines:' .. queue
+  local lines_key = keys_of[queue].lines
   for _, line in ipairs(call('ZRANGE', lines_key, '0', '-1')) do
     if ready == 0 or not tonumber(line) then
       call('UNLINK', ready_key(queue, line))
@@ -73,7 +73,7 @@ for _, id in ipairs(ids) do
   end
   if not applies or state == 'running' then
     -- Its pack stays whole.
-    hashes[RECORDS] = nil
+    hash(RECORDS).changed = {}
   end
   applied = applied + (applies and 1 or 0)
   flush()

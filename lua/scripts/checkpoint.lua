@@ -11,7 +11,7 @@ if receipt then
 end
 
 local handle, id, what, value = take(), take(), take(), take()
-local key = leases_key(queue_of(handle))
+local key = keys_of[queue_of(handle)].leases
 local entries = call('HGET', key, handle)
 if not entries or not holds(entries, id) then
   return with_receipt('0')

@@ -46,7 +46,7 @@ else
   with_receipt(cmsgpack.pack(lost, handles))
 end
 
-local wait = next_time and math.max(next_time - now(), 0) or -1
+local wait = next_time and max(next_time - now(), 0) or -1
 return {
   encode('<Bi8I8I8I4I8B', claim.more and 1 or 0, wait, roster, meta().epoch, claim.missing, now(),
     meta().unplanned and 1 or 0),

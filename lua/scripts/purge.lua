@@ -26,18 +26,18 @@ end
 
 -- Held jobs go first, or cancelling the others would keep admitting them.
 local function purge_held()
-  local ids = call('HRANDFIELD', held_key(queue), STEP)
+  local ids = call('HRANDFIELD', keys_of[queue].held, STEP)
   for _, id in ipairs(ids) do
-    local gate = tonumber(get(held_key(queue), id))
+    local gate = tonumber(get(keys_of[queue].held, id))
     if gate and not drop(id, function(job) return leave_line(job, gate) end) then
-      set(held_key(queue), id, false)
+      set(keys_of[queue].held, id, false)
     end
   end
   return ids[1]
 end
 
 local function purge_scheduled()
-  local key = prefix .. 'scheduled:' .. queue
+  local key = keys_of[queue].scheduled
   local due = call('ZRANGE', key, 0, STEP - 1)
   for _, member in ipairs(due) do
     call('ZREM', key, member)
@@ -63,6 +63,6 @@ made_room()
 commit()
 if not left then
   -- No worker may ever come to take it, as after `unsubscribe`.
-  call('DEL', prefix .. 'wake:' .. queue)
+  call('DEL', keys_of[queue].wake)
 end
 return with_receipt(encode('<I4B', purged, left and 1 or 0))

@@ -58,7 +58,7 @@ local function rank_of(name)
 end
 
 local function scan_lines()
-  local lines_key = prefix .. 'lines:' .. owner
+  local lines_key = keys_of[owner].lines
   local rank = line ~= '' and call('ZRANK', lines_key, line)
   local lines = rank and call('ZRANGE', lines_key, rank, '-1')
     or call('ZRANGE', lines_key, line == '' and '-inf' or rank_of(line), '+inf', 'BYSCORE')
@@ -162,7 +162,7 @@ end
 local function add_pending(_, id)
   local job = load(id)
   if job then
-    add(id, get(held_key(job.queue), id) and 1 or 0, job.slot or '')
+    add(id, get(keys_of[job.queue].held, id) and 1 or 0, job.slot or '')
   end
 end
 
@@ -170,15 +170,15 @@ local next_position
 if shelf == 'lines' or shelf == 'parked' then
   next_position = scan_lines()
 elseif shelf == 'due' then
-  next_position = scan_upwards(prefix .. 'scheduled:' .. owner, nil, now())
+  next_position = scan_upwards(keys_of[owner].scheduled, nil, now())
 elseif shelf == 'scheduled' then
-  next_position = scan_upwards(prefix .. 'scheduled:' .. owner, now())
+  next_position = scan_upwards(keys_of[owner].scheduled, now())
 elseif shelf == 'dead' or shelf == 'cause' then
   next_position = scan_dead(prefix .. shelf .. ':' .. owner)
 elseif shelf == 'running' then
-  next_position = scan_hash(leases_key(owner), add_lease)
+  next_position = scan_hash(keys_of[owner].leases, add_lease)
 elseif shelf == 'held' then
-  next_position = scan_hash(held_key(owner), add_held)
+  next_position = scan_hash(keys_of[owner].held, add_held)
 else
   next_position = scan_hash(PENDING, add_pending)
 end

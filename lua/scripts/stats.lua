@@ -19,7 +19,7 @@ end
 
 local function longest_wait(queue, scheduled_key)
   local oldest = tonumber(call('ZRANGE', scheduled_key, 0, 0, 'WITHSCORES')[2]) or now()
-  for _, line in ipairs(call('ZRANGE', prefix .. 'lines:' .. queue, 0, -1)) do
+  for _, line in ipairs(call('ZRANGE', keys_of[queue].lines, 0, -1)) do
     oldest = math.min(oldest, first_due(queue, line) or oldest)
   end
   return math.max(now() - oldest, 0)
@@ -27,7 +27,7 @@ end
 
 local function count_running(queue)
   local running = 0
-  for _, entries in ipairs(call('HVALS', leases_key(queue))) do
+  for _, entries in ipairs(call('HVALS', keys_of[queue].leases)) do
     for last = 16, #entries, 16 do
       local size, place = byte(entries, last - 1, last)
       running = running + (place == PACK and size or 1)
@@ -41,13 +41,13 @@ local replies = {}
 while more_arguments() do
   local queue = take()
   local ready, parked = count_ready(queue)
-  local scheduled_key = prefix .. 'scheduled:' .. queue
+  local scheduled_key = keys_of[queue].scheduled
   local due = call('ZCOUNT', scheduled_key, '-inf', now())
   replies[#replies + 1] = {
     math.max(ready, 0) + due,
     math.max(parked, 0),
     call('ZCARD', scheduled_key) - due,
-    call('HLEN', held_key(queue)),
+    call('HLEN', keys_of[queue].held),
     count_running(queue),
     call('ZCARD', prefix .. 'dead:' .. queue),
     tonumber(call('HGET', prefix .. 'counts', 'expired:' .. queue)) or 0,

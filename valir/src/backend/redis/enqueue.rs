@@ -9,6 +9,7 @@ use super::{
     link::Deadline,
     overtaken::Overtaken,
     request::{Request, bytes},
+    rules,
 };
 use crate::model::{Admission, Block, Error, JobId, Submission};
 
@@ -146,13 +147,17 @@ impl Client {
         if can_reorder && !jobs.is_sorted_by_key(line) {
             placed.sort_by_key(|(job, _)| line(job));
         }
-        let mut record = Vec::new();
+        let (mut record, mut last) = (Vec::new(), Last::default());
         for run in placed.chunk_by_mut(|(a, _), (b, _)| share_a_head(a, b)) {
             match run {
                 [(job, id)] if !is_packable(job) => {
-                    write_job(request, self.partition, job, id, &mut record);
+                    name(id, self.partition);
+                    last.follow_with(request, job, **id, &mut record);
                 }
-                _ => write_run(request, self.partition, run, &mut record),
+                _ => {
+                    last.job = None;
+                    write_run(request, self.partition, run, &mut record);
+                }
             }
         }
     }
@@ -197,22 +202,41 @@ fn share_a_head(a: &Submission, b: &Submission) -> bool {
         && (a.tracked, a.untyped) == (b.tracked, b.untyped)
 }
 
-fn write_job(
-    request: &mut Request,
-    partition: u8,
-    job: &Submission,
-    id: &mut JobId,
-    head: &mut Vec<u8>,
-) {
-    let body = if format::is_large(job) {
-        &[]
-    } else {
-        name(id, partition);
-        job.body.stored()
-    };
-    head.clear();
-    format::write_new_job(head, *id, job);
-    request.arg(&head[..]).arg(body);
+/// The job that was written last, unless that was a plain one.
+#[derive(Default)]
+struct Last<'a> {
+    job: Option<&'a Submission>,
+    rules: Vec<u8>,
+}
+
+impl<'a> Last<'a> {
+    /// Writes a job that takes a decision. If it is like the last, Lua need not read it afresh.
+    fn follow_with(
+        &mut self,
+        request: &mut Request,
+        job: &'a Submission,
+        id: JobId,
+        spare: &mut Vec<u8>,
+    ) {
+        spare.clear();
+        job.rules.iter().for_each(|own| rules::write(spare, own));
+        let is_alike = self.job.replace(job).is_some_and(|last| have_like_terms(last, job))
+            && rules::are_alike(&self.rules, spare);
+        std::mem::swap(&mut self.rules, spare);
+        if is_alike {
+            request.id(id).arg(&self.rules[..]);
+        } else {
+            spare.clear();
+            format::write_new_job(spare, id, job, &self.rules);
+            request.arg(&spare[..]);
+        }
+        request.arg(if format::is_large(job) { &[] } else { job.body.stored() });
+    }
+}
+
+fn have_like_terms(a: &Submission, b: &Submission) -> bool {
+    let terms = |job| (line(job), job.due, job.max_len, job.tracked, job.untyped);
+    terms(a) == terms(b) && format::is_large(a) == format::is_large(b)
 }
 
 /// Plain jobs with one head, in as few entries as the bounds of a pack allow.

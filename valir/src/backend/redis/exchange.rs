@@ -11,6 +11,7 @@ use super::{
     format::{self, Records},
     library,
     link::Deadline,
+    orders,
     request::{Request, bytes, garbled, list, reply, tuple},
 };
 use crate::{
@@ -229,11 +230,8 @@ fn read_summary(mut summary: &[u8]) -> Option<Claimed> {
 
 fn write_settlement(request: &mut Request, settlement: &Settlement) {
     request.arg(format::handle(&settlement.lease)).arg(format::write_entries(&settlement.done));
-    let (mut ids, mut orders) = (Vec::new(), Vec::new());
-    for parting in &settlement.others {
-        ids.extend_from_slice(parting.id.as_bytes());
-        format::write_order(&mut orders, parting);
-    }
+    let ids: Vec<_> = settlement.others.iter().flat_map(|parting| *parting.id.as_bytes()).collect();
+    let orders = orders::write(&settlement.others);
     request.arg(ids).arg(&orders).allow_time_for(orders.len());
     request.arg(settlement.outputs.len());
     let mut stored = Vec::new();

@@ -1,16 +1,14 @@
 //! The stored format. `lua/include/records.lua` is the other half.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::{Buf, BufMut, Bytes};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::rules;
 use crate::{
-    backend::{Disposal, LeaseId, Parting},
-    model::{
-        Block, Body, CauseId, Crashes, Due, Error, GroupId, Hold, JobId, Record, Rules, Submission,
-        Ties, Timestamp, WindowKind, micros,
-    },
+    backend::LeaseId,
+    model::{Block, Body, Crashes, Due, Error, JobId, Record, Submission, Timestamp, micros},
 };
 
 pub(super) const VERSION: u8 = 1;
@@ -27,18 +25,6 @@ const LARGE: u16 = 2;
 const TRACKED: u16 = 4;
 const UNTYPED: u16 = 8;
 const COLLECTED: u16 = 256;
-
-const IDEMPOTENCY: u8 = 1;
-const SLOT: u8 = 2;
-const UNTIL_END: u8 = 3;
-const UNTIL_SETTLE: u8 = 4;
-const DEBOUNCE: u8 = 5;
-const THROTTLE: u8 = 6;
-const MAX_WAIT: u8 = 7;
-const CONCURRENCY: u8 = 9;
-const RATE: u8 = 10;
-const TICK_OF: u8 = 16;
-const GROUP: u8 = 17;
 
 pub(super) fn newer(found: u32) -> Error {
     Error::NewerFormat { found, known: VERSION.into() }
@@ -76,7 +62,7 @@ pub(super) fn write_head(out: &mut Vec<u8>, job: &Submission) {
     clippy::cast_precision_loss,
     reason = "times stay below 2^53, and no queue gets that long"
 )]
-pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission) {
+pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission, rules: &[u8]) {
     let (delay, earliest) = match job.due {
         Due::Now => (0, 0),
         Due::After(delay) => (micros(delay), 0),
@@ -87,54 +73,7 @@ pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission) {
     out.put_f64_le(earliest as f64);
     out.put_f64_le(job.max_len.map_or(-1.0, |max_len| max_len as f64));
     write_head(out, job);
-    put_long(out, &job.rules.as_deref().map(write_rules).unwrap_or_default());
-}
-
-#[expect(clippy::cast_precision_loss, reason = "`micros` stays below 2^53")]
-pub(super) fn write_rules(rules: &Rules) -> Vec<u8> {
-    let mut out = Vec::with_capacity(128);
-    let mut put_bytes = |kind, permits, window: u64, key: &[u8]| {
-        out.put_u8(kind);
-        out.put_u32_le(permits);
-        out.put_f64_le(window as f64);
-        put_short(&mut out, key);
-    };
-    if let Some(group) = rules.group {
-        put_bytes(GROUP, 0, 0, group.0.as_bytes());
-    }
-    let mut put =
-        |kind, permits, window, key: &str| put_bytes(kind, permits, window, key.as_bytes());
-    if let Some(schedule) = &rules.schedule {
-        put(TICK_OF, 0, 0, schedule);
-    }
-    if let Some((key, window)) = &rules.idempotency {
-        put(IDEMPOTENCY, 0, micros(*window), key);
-    }
-    match (&rules.slot, rules.window) {
-        (Some(key), Some(window)) => {
-            let kind = if window.kind == WindowKind::Debounce { DEBOUNCE } else { THROTTLE };
-            put(
-                kind,
-                u32::from(window.leading) + 2 * u32::from(window.collect),
-                micros(window.interval),
-                key,
-            );
-            if let Some(max_wait) = window.max_wait {
-                put(MAX_WAIT, 0, micros(max_wait), "");
-            }
-        }
-        (Some(key), None) => put(SLOT, 0, 0, key),
-        (None, _) => {}
-    }
-    for gate in &rules.gates {
-        match gate.hold {
-            Hold::UntilEnd => put(UNTIL_END, gate.permits, 0, &gate.key),
-            Hold::UntilSettle => put(UNTIL_SETTLE, gate.permits, 0, &gate.key),
-            Hold::Concurrency => put(CONCURRENCY, gate.permits, 0, &gate.key),
-            Hold::Rate(window) => put(RATE, gate.permits, micros(window), &gate.key),
-        }
-    }
-    out
+    put_long(out, rules);
 }
 
 /// For names, keys and packed bodies, all of which are limited to far less than 64 KiB.
@@ -225,10 +164,10 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
             Crashes { total: rest.try_get_u8().ok()?, suspicion: rest.try_get_u8().ok()? };
         let _calls = rest.try_get_u16_le().ok()?;
         let rules = long(rest)?;
-        if kinds(rules).any(|kind| kind != IDEMPOTENCY) {
+        if rules::matter_at_the_end(rules) {
             record.simple = false;
-            record.windowed = kinds(rules).any(|kind| matches!(kind, DEBOUNCE | THROTTLE));
-            record.ties = read_ties(rules);
+            record.windowed = rules::have_window(rules);
+            record.ties = rules::read_ties(rules);
             record.memo = (flags & (LARGE | COLLECTED) == 0).then(|| rules.into());
         }
         let notes = long(rest)?;
@@ -237,30 +176,6 @@ fn read_head<'a>(id: JobId, rest: &mut &'a [u8]) -> Option<(Record, u16, &'a [u8
         }
     }
     Some((record, flags, queue))
-}
-
-/// Each rule's kind, duration and key.
-fn each_rule(mut rules: &[u8]) -> impl Iterator<Item = (u8, Duration, &[u8])> {
-    std::iter::from_fn(move || {
-        let kind = rules.split_off(..=4)?[0];
-        Some((kind, Duration::from_micros(timestamp(&mut rules)?.0), short(&mut rules)?))
-    })
-}
-
-fn kinds(rules: &[u8]) -> impl Iterator<Item = u8> {
-    each_rule(rules).map(|(kind, ..)| kind)
-}
-
-fn read_ties(rules: &[u8]) -> Option<Box<Ties>> {
-    let mut ties: Option<Box<Ties>> = None;
-    for (kind, duration, key) in each_rule(rules) {
-        if kind == GROUP {
-            ties.get_or_insert_default().group = read_entries(key).next().map(GroupId);
-        } else if kind == TICK_OF && !duration.is_zero() {
-            ties.get_or_insert_default().grace = Some(duration);
-        }
-    }
-    ties
 }
 
 fn damaged(id: JobId, stored: &[u8]) -> Record {
@@ -284,32 +199,6 @@ pub(super) fn short<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 fn long<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = rest.try_get_u32_le().ok()?;
     rest.split_off(..length.try_into().ok()?)
-}
-
-/// An ORDER of `lua/include/settle.lua`.
-#[expect(clippy::cast_precision_loss, reason = "these durations stay below 2^53 microseconds")]
-pub(super) fn write_order(out: &mut Vec<u8>, parting: &Parting) {
-    let (verb, delay, attempts, notes, value) = match &parting.disposal {
-        Disposal::Done { memo } => {
-            (1, Duration::ZERO, 0, None, memo.as_deref().unwrap_or_default().into())
-        }
-        Disposal::Retry { delay, attempts, notes } => {
-            (2, *delay, *attempts, Some(notes), Vec::new())
-        }
-        Disposal::Bury { attempts, notes } => {
-            (3, Duration::ZERO, *attempts, Some(notes), CauseId::of(notes).0.into())
-        }
-        Disposal::HandBack { notes } => (4, Duration::ZERO, 0, notes.as_ref(), Vec::new()),
-        Disposal::Park { name } => (5, Duration::ZERO, 0, None, name.clone().into()),
-        Disposal::Adopt(rules) => (6, Duration::ZERO, 0, None, write_rules(rules)),
-        Disposal::Expire { after } => (7, *after, 0, None, Vec::new()),
-    };
-    out.put_u8(verb);
-    out.put_f64_le(parting.ran().map_or(-1.0, |ran| ran.as_micros() as f64));
-    out.put_f64_le(micros(delay) as f64);
-    out.put_u32_le(attempts);
-    put_long(out, &notes.map(|notes| notes.stored()).unwrap_or_default());
-    put_long(out, &value);
 }
 
 /// How scripts name a lease.

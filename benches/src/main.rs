@@ -1,7 +1,7 @@
 //! Races Valir against other Rust job queues on one private Redis.
 //!
-//! A *row* of the report is one *trial* under one *setup*. The *race* puts each of the row's
-//! *contenders* through that trial in turn, for several rounds, and keeps the medians.
+//! A *row* of the report is one *trial* under one *setup*. The *race* puts each row's
+//! *contenders* through its trial in turn, for several rounds, and keeps the medians.
 
 mod catalog;
 mod contender;
@@ -18,7 +18,7 @@ mod tally;
 mod telemetry;
 mod trial;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 
 use crate::{options::Options, race::Race, server::Server};
@@ -35,13 +35,7 @@ fn main() -> Result<()> {
     options.listener.install()?;
     let server = Server::start(&options.redis)?;
     let race = Race::new(&server, &options)?;
-    let results = rows
-        .into_iter()
-        .map(|row| {
-            let name = row.name.clone();
-            race.run(row).with_context(|| format!("row {name} failed"))
-        })
-        .collect::<Result<Vec<_>>>()?;
+    let results = race.run(rows)?;
 
     report::print_conditions(&server.version()?, &options);
     report::print_results(&results);

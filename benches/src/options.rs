@@ -20,7 +20,7 @@ pub struct Options {
     pub only: Vec<String>,
 
     /// Measurements behind each median
-    #[arg(long, default_value_t = 3, value_parser = positive())]
+    #[arg(long, default_value_t = 5, value_parser = positive())]
     pub rounds: usize,
 
     /// Jobs in each measurement [default: sized for each contender by a pilot run]

@@ -1,4 +1,4 @@
-//! Sizes a row for each contender, interleaves their rounds, and keeps the medians.
+//! Sizes each row for each contender, interleaves all their rounds, and keeps the medians.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -42,16 +42,20 @@ impl<'a> Race<'a> {
         Ok(Self { server, proxy, options })
     }
 
-    pub fn run(&self, row: Row) -> Result<RowResult> {
+    pub fn run(&self, rows: Vec<Row>) -> Result<Vec<RowResult>> {
+        let failed = |row: &Row| format!("row {} failed", row.name);
         let mut lanes = Vec::new();
-        for &entrant in &row.entrants {
-            lanes.push((entrant, self.size(&row, entrant)?, Vec::new()));
+        for row in &rows {
+            for &entrant in &row.entrants {
+                let jobs = self.size(row, entrant).with_context(|| failed(row))?;
+                lanes.push((row, entrant, jobs, Vec::new()));
+            }
         }
 
-        // Taking turns spreads a slow spell of the machine over everyone.
+        // Taking turns spreads a slow spell of the machine over every contender and every row.
         for _ in 0..self.options.rounds {
-            for (entrant, jobs, samples) in &mut lanes {
-                let sample = self.measure(&row, *entrant, *jobs)?;
+            for (row, entrant, jobs, samples) in &mut lanes {
+                let sample = self.measure(row, *entrant, *jobs).with_context(|| failed(row))?;
                 eprintln!(
                     "{:<24} {:<10} {jobs:>8} jobs {:>6.2} s  {:.3?}",
                     row.name,
@@ -63,11 +67,16 @@ impl<'a> Race<'a> {
             }
         }
 
-        let scores = lanes
-            .into_iter()
-            .map(|(entrant, _, samples)| Score { entrant, medians: medians(&samples) })
-            .collect();
-        Ok(RowResult { row, scores })
+        let score = |(_, entrant, _, samples): (_, _, _, Vec<_>)| Score {
+            entrant,
+            medians: medians(&samples),
+        };
+        let mut scores = lanes.into_iter().map(score).collect::<Vec<_>>().into_iter();
+        let result = |row: Row| {
+            let scores = scores.by_ref().take(row.entrants.len()).collect();
+            RowResult { row, scores }
+        };
+        Ok(rows.into_iter().map(result).collect())
     }
 
     fn size(&self, row: &Row, entrant: Entrant) -> Result<usize> {

@@ -19,8 +19,10 @@ end
 
 local function grant(claim, handle, entries, records, want)
   call('ZADD', DEADLINES, now() + want.term, handle)
-  local leases = claim.leases
-  leases[#leases + 1] = { handle, entries, records }
+  local reply = claim.reply
+  local size = #reply
+  reply[size + 1], reply[size + 2], reply[size + 3] = handle, entries, records
+  claim.handles[#claim.handles + 1] = handle
 end
 
 local function claim_queue(claim, want, index, share)
@@ -32,7 +34,8 @@ local function claim_queue(claim, want, index, share)
     if accepted == true or accepted[name] then
       return true
     end
-    claim.parked[#claim.parked + 1] = { queue, name }
+    claim.parked = claim.parked or {}
+    table.insert(claim.parked, { queue, name })
   end)
   if left then
     claim.more = true
@@ -63,7 +66,7 @@ function claim_queues(claim, want)
   for served, index in ipairs(open) do
     local share = max(ceil(want.room / (#open - served + 1)), least)
     -- What is left of the room is not worth splitting a pack of every other queue for.
-    if claim.leases[1] and want.room < min(least, LARGEST_PACK) then
+    if claim.handles[1] and want.room < min(least, LARGEST_PACK) then
       claim.more = true
       wake(want.names[index])
     else

@@ -6,8 +6,11 @@
 -- `held:<queue>` says at which of its gates a job is held; it has the permits of those before.
 -- `slots`, or `pending` for a window, names the job that later submissions with a key merge into.
 
+-- Where the jobs that have joined a gate's line are, those of this call included.
 function line_key(gate)
-  return prefix .. 'line:' .. gate.key
+  local key = prefix .. 'line:' .. gate.key
+  send_early(key)
+  return key
 end
 
 function slots_of(job)
@@ -71,6 +74,17 @@ local function place_in_line(job, gate)
   return (tonumber(call('ZRANGE', line_key(gate), '0', '0', 'WITHSCORES')[2]) or tick()) - 1
 end
 
+-- A call's jobs tend to share a limit, and to have keys of their own.
+local function join_line(gate, place, member)
+  local key = prefix .. 'line:' .. gate.key
+  if not gate.is_limit then
+    return call('ZADD', key, place, member)
+  end
+  local line = batch('ZADD', key)
+  local size = #line
+  line[size + 1], line[size + 2] = place, member
+end
+
 -- The job has just got the permit of gate `index`. A window's gate is the first, and behind it a
 -- throttled job learns when the last run started.
 local function go_on(job, index)
@@ -96,7 +110,7 @@ function pass(job, index)
   if gate.is_limit and take_share(gate, job.id) or not gate.is_limit and set_if_free(PERMITS, gate.key, job.id) then
     return go_on(job, index)
   end
-  call('ZADD', line_key(gate), place_in_line(job, gate), line_member(job, index))
+  join_line(gate, place_in_line(job, gate), line_member(job, index))
   set(keys_of[job.queue].held, job.id, numeral[index])
 end
 

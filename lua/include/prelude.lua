@@ -17,8 +17,12 @@ local FORMAT = 1
 local prefix, RECORDS, META, PERMITS, SLOTS, PENDING, DEADLINES, CANCELLED_RUNS
 local arguments, taken, clock, loaded_meta
 
--- What the call has gathered, or nil: see `writes.lua`.
-local gathered
+-- What the call has gathered: see `writes.lua`. `returning` is for `settle.lua`.
+local is_gathering, hashes, batches, open_batches, backs, counts, hints, returning
+
+local function forget_gathered()
+  is_gathering, hashes, batches, open_batches, backs, counts, hints = false, {}, {}, {}, {}, {}, {}
+end
 
 -- A table that makes each value when it is first asked for. Those that are tables last until the
 -- next garbage collection.
@@ -45,7 +49,10 @@ local function name_keys(queue)
 end
 
 local function begin(keys, values)
-  arguments, taken, clock, loaded_meta, gathered = values, 0, nil, nil, nil
+  arguments, taken, clock, loaded_meta, returning = values, 0, nil, nil, nil
+  if is_gathering ~= false then
+    forget_gathered()
+  end
   if prefix ~= keys[1] then
     prefix, keys_of = keys[1], memo(name_keys)
     RECORDS, META, PERMITS = prefix .. 'records', prefix .. 'meta', prefix .. 'permits'

@@ -66,6 +66,9 @@ end
 -- fraction of the time of reading them. They are in this order, and none after the gates has a key.
 function rekey(job, rules)
   local gates, at = job.gates, 1
+  if rules == job.rules then
+    return
+  end
   if job.once then
     job.once, at = decode('<Hc0', rules, at + BEFORE_KEY)
   end
@@ -134,12 +137,8 @@ local function front_of(job)
     job.due, job.opened, job.attempts, job.crashes, job.suspicion, job.calls, #job.rules)
 end
 
--- New records, as pairs of an id and a record. They are only read by `load`, which stores them first.
-function new_records()
-  return batch('HSET', RECORDS)
-end
-
--- New jobs that are alike are one table, and mostly have one front.
+-- New jobs that are alike are one table, and mostly have one front. Their records are seldom read
+-- in the same call, so they go into a batch, which `load` sends first.
 local last_job, last_due, last_size, last_front
 
 function save(job)
@@ -149,7 +148,7 @@ function save(job)
   elseif job ~= last_job or job.due ~= last_due or #rules ~= last_size then
     last_job, last_due, last_size, last_front = job, job.due, #rules, front_of(job)
   end
-  local records = new_records()
+  local records = batch('HSET', RECORDS)
   local size = #records
   records[size + 1], records[size + 2] = job.id, last_front .. rules .. '\0\0\0\0' .. job.record
 end
@@ -157,7 +156,7 @@ end
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
 -- will bury it, so that damage stops no script.
 function load(id, queue)
-  send_early('HSET', RECORDS)
+  send_early(RECORDS)
   local record = get(RECORDS, id)
   if not record then
     return nil

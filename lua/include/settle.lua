@@ -4,15 +4,12 @@ local GUILTY, SUSPECT = 5, 3
 
 -- `returning` has the jobs for the front of their lines, in the order in which they are to run.
 function push_returning()
-  local returning = gathered and gathered.returning or NO_GATES
-  for index = #returning, 1, -1 do
+  for index = returning and #returning or 0, 1, -1 do
     local job = returning[index]
     local list = line_of('LPUSH', job.queue, job.priority, has(job.flags, PARKED) and job.parked_as)
     list[#list + 1] = job.id
   end
-  if gathered then
-    gathered.returning = nil
-  end
+  returning = nil
 end
 
 -- A job that has done nothing yet takes merges again, unless a newer one does. MERGES tells the
@@ -36,7 +33,8 @@ local function go_back(job)
     return pass(job, #job.gates)
   end
   save(job)
-  table.insert(gathering().returning, job)
+  returning = returning or {}
+  returning[#returning + 1] = job
 end
 
 local disposals = {}

@@ -3,18 +3,21 @@
 local ID_BYTES = 16
 local FULL = string.rep('\0', ID_BYTES)
 
+-- A queue, a priority, how many more jobs than entries there are, and how many entries.
+local RUN = '<Hc0bI4I4'
+
 local function store_run(stamp)
-  local queue = take()
-  local list, records = line_of('RPUSH', queue, take_number()), new_records()
-  local packed = take_number()
-  if packed > 0 then
-    count('packed:' .. queue, packed)
+  local queue, priority, packed, size = decode(RUN, take())
+  local entries = { take() }
+  local records = { entries[1], stamp .. take() }
+  for index = 2, size do
+    entries[index] = take()
+    records[2 * index - 1], records[2 * index] = entries[index], stamp .. take()
   end
-  local listed, size = #list, #records
-  for index = 1, take_number() do
-    local entry = take()
-    list[listed + index] = entry
-    records[size + 2 * index - 1], records[size + 2 * index] = entry, stamp .. take()
+  call_with('HSET', RECORDS, records)
+  push_now(queue, priority, entries)
+  if packed > 0 then
+    add_to_count('packed:' .. queue, packed)
   end
 end
 

@@ -1,7 +1,8 @@
 -- What a leader would do in another queue. Every claim does a bounded share of it.
 -- Each function returns the time at which it has more to do, if it has any.
 
-local UPKEEP = 512
+-- A call's share, in jobs that fall due without gates. Any other piece of work counts as several.
+local UPKEEP, SEVERAL = 512, 4
 
 function earlier(a, b)
   return (a and b) and min(a, b) or a or b
@@ -34,31 +35,39 @@ function recover(lease, result_ttl)
     elseif is_kept(handle) and deadline > cutoff then
       spared, next_time, budget = spared + 1, grace_ends, budget - 1
     else
-      budget = budget - 1 - recover_lease(handle, result_ttl)
+      budget = budget - SEVERAL * (1 + recover_lease(handle, result_ttl))
     end
   end
   return spared > 0 and next_time or now()
 end
 
+-- Each of these deals with one member of a set by time, and returns what that counts as.
 local function promote_job(member, queue)
   local id, priority, gates = decode('c16bB', member)
   local job = gates > 0 and load(id, queue)
   if job then
     pass(job, kept_gates(job) + 1)
-  else
-    push_back(id, queue, priority)
+    return SEVERAL
   end
+  push_back(id, queue, priority)
+  return 1
 end
 
--- Calls `act` on what is due in one of the sets that `due` names. Returns how many there were, and
--- the time of the next.
+local function return_permit(member)
+  return_spent(member)
+  return SEVERAL / 2
+end
+
+-- Calls `act` on what is due in one of the sets that `due` names. Returns how much of the budget it
+-- used, and the time of the next.
 local function take_due(key, name, budget, act)
-  local due = call('ZRANGE', key, '-inf', now(), 'BYSCORE', 'LIMIT', '0', budget)
-  if due[1] then
-    call('ZREMRANGEBYRANK', key, '0', #due - 1)
+  local due, done, used = call('ZRANGE', key, '-inf', now(), 'BYSCORE', 'LIMIT', '0', budget), 0, 0
+  while used < budget and due[done + 1] do
+    done = done + 1
+    used = used + act(due[done], name)
   end
-  for _, member in ipairs(due) do
-    act(member, name)
+  if done > 0 then
+    call('ZREMRANGEBYRANK', key, '0', done - 1)
   end
   -- What was due may have scheduled more.
   flush()
@@ -68,7 +77,7 @@ local function take_due(key, name, budget, act)
   else
     call('ZREM', prefix .. 'due', name)
   end
-  return #due, tonumber(next_time)
+  return used, tonumber(next_time)
 end
 
 function promote(queues)
@@ -80,7 +89,7 @@ function promote(queues)
       if queue then
         done, time = take_due(keys_of[queue].scheduled, queue, budget, promote_job)
       else
-        done, time = take_due(prefix .. 'spent', SPENT_DUE, budget / 2, return_spent)
+        done, time = take_due(prefix .. 'spent', SPENT_DUE, budget - UPKEEP / 4, return_permit)
       end
       budget = budget - done
     end

@@ -11,29 +11,41 @@ function wake(queue)
   call('ZADD', keys_of[queue].wake, '0', '')
 end
 
-local function open_line(length, list)
+local function open_line(queue, priority, name)
+  local line = name and numeral[priority] .. ':' .. name or numeral[priority]
+  call('ZADD', keys_of[queue].lines, numeral[(name and 0 or 1) - 2 * priority], line)
+  call('SADD', prefix .. 'active', queue)
+  wake(queue)
+end
+
+local function open_if_new(length, list)
   if length == #list then
-    call('ZADD', keys_of[list.queue].lines, numeral[list.rank], list.line)
-    call('SADD', prefix .. 'active', list.queue)
-    wake(list.queue)
+    open_line(list.queue, list.priority, list.name)
   end
 end
 
 -- The entries to push on a line with `command`: RPUSH for the back, LPUSH for the front.
 function line_of(command, queue, priority, name)
   local line = name and numeral[priority] .. ':' .. name or numeral[priority]
-  local list = batch(command, ready_key(queue, line), open_line)
-  list.queue, list.line, list.rank = queue, line, (name and 0 or 1) - 2 * priority
+  local list = batch(command, ready_key(queue, line), open_if_new)
+  list.queue, list.priority, list.name = queue, priority, name
   return list
+end
+
+-- Pushes entries on the back of a line now, behind any that have been gathered.
+function push_now(queue, priority, entries)
+  flush()
+  if call_with('RPUSH', keys_of[queue].ready .. numeral[priority], entries) == #entries then
+    open_line(queue, priority)
+  end
 end
 
 -- `backs` remembers each queue's last line, since its key is slow to make.
 function push_back(id, queue, priority)
-  local backs = (gathered or gathering()).backs
   local list = backs[queue]
   if not list or list.priority ~= priority then
     list = line_of('RPUSH', queue, priority)
-    backs[queue], list.priority = list, priority
+    backs[queue] = list
   end
   list[#list + 1] = id
 end

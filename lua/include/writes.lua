@@ -1,26 +1,14 @@
 -- Gathers writes, so that a script makes a few commands with many values instead of many commands.
 -- Nothing gathered is in Redis until `flush`.
 
--- Each part of `gathered` is made when it is first needed.
-local PARTS = { __index = function(parts, name)
-  parts[name] = {}
-  return parts[name]
-end }
-
-function gathering()
-  gathered = gathered or setmetatable({}, PARTS)
-  return gathered
-end
-
 -- `read` has the fields that are known to be in Redis, and `changed` those that are to be.
 function hash(key)
-  local hashes = (gathered or gathering()).hashes
-  hashes[key] = hashes[key] or { read = {}, changed = {} }
+  hashes[key], is_gathering = hashes[key] or { read = {}, changed = {} }, true
   return hashes[key]
 end
 
 function get(key, field)
-  local found = gathered and gathered.hashes[key] or hash(key)
+  local found = hashes[key] or hash(key)
   local value = found.changed[field]
   if value == nil then
     value = found.read[field]
@@ -34,12 +22,12 @@ end
 
 -- `false` deletes the field.
 function set(key, field, value)
-  (gathered and gathered.hashes[key] or hash(key)).changed[field] = value
+  (hashes[key] or hash(key)).changed[field] = value
 end
 
 -- Sets the field if it has no value, and returns whether it did. That takes one command, not two.
 function set_if_free(key, field, value)
-  local found = gathered and gathered.hashes[key]
+  local found = hashes[key]
   if not found or (found.changed[field] == nil and found.read[field] == nil) then
     return call('HSETNX', key, field, value) == 1
   elseif get(key, field) then
@@ -51,29 +39,35 @@ end
 
 -- The values of one `command` on `key`. `after(reply, values)` runs once it has been made.
 function batch(command, key, after)
-  local of_command = (gathered or gathering())[command]
-  local found = of_command[key]
+  local found = open_batches[key]
+  while found and found.command ~= command do
+    found = found.other
+  end
   if not found then
-    found = { command = command, key = key, after = after }
-    of_command[key], gathered.batches[#gathered.batches + 1] = found, found
+    found = { command = command, key = key, after = after, other = open_batches[key] }
+    open_batches[key], batches[#batches + 1], is_gathering = found, found, true
   end
   return found
 end
 
--- Makes a batch that has no `after` now, so that its values can be read.
-function send_early(command, key)
-  local values = gathered and gathered[command][key]
-  if values and values[1] then
-    call_with(command, key, values)
-    for index = #values, 1, -1 do
-      values[index] = nil
-    end
+-- Sends what has been gathered for `key`, so that it can be read. It is one batch, with no `after`.
+function send_early(key)
+  local values = open_batches[key]
+  if values then
+    call_with(values.command, key, values)
+    open_batches[key], values.command = nil, nil
   end
 end
 
+function add_to_count(field, change)
+  if change ~= 0 and call('HINCRBY', prefix .. 'counts', field, change) == 0 then
+    call('HDEL', prefix .. 'counts', field)
+  end
+end
+
+-- The same, at the flush.
 function count(field, change)
-  local counts = gathering().counts
-  counts[field] = (counts[field] or 0) + change
+  counts[field], is_gathering = (counts[field] or 0) + change, true
 end
 
 -- Every partition uses the channel of the first. Hints are optional, so an ACL that forbids channels
@@ -84,8 +78,7 @@ end
 
 -- Tells waiting clients that a 16-byte topic changed.
 function hint(topic)
-  local hints = gathering().hints
-  hints[#hints + 1] = topic
+  hints[#hints + 1], is_gathering = topic, true
 end
 
 -- `queues:held` names the queues that have a `held:<queue>`.
@@ -111,33 +104,24 @@ local function flush_hash(key, changed)
   end
 end
 
-local NONE = {}
-
--- `returning` outlasts a flush, since its jobs are pushed together and last first.
 function flush()
-  local parts = gathered and setmetatable(gathered, nil)
-  if not parts then
+  if not is_gathering then
     return
   end
-  gathered = nil
-  for _, values in ipairs(parts.batches or NONE) do
-    local reply = call_with(values.command, values.key, values)
+  for _, values in ipairs(batches) do
+    local reply = values.command and call_with(values.command, values.key, values)
     if values.after then
       values.after(reply, values)
     end
   end
-  for key, found in next, parts.hashes or NONE do
+  for key, found in next, hashes do
     flush_hash(key, found.changed)
   end
-  for field, change in next, parts.counts or NONE do
-    if change ~= 0 and call('HINCRBY', prefix .. 'counts', field, change) == 0 then
-      call('HDEL', prefix .. 'counts', field)
-    end
+  for field, change in next, counts do
+    add_to_count(field, change)
   end
-  if parts.hints then
-    send_hints(concat(parts.hints))
+  if hints[1] then
+    send_hints(concat(hints))
   end
-  if parts.returning then
-    gathering().returning = parts.returning
-  end
+  forget_gathered()
 end

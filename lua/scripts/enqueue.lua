@@ -2,8 +2,7 @@
 --
 -- In:  the lane; if there are events among the jobs, the version of the topics that they rest on;
 --      a count, and the ids of that many jobs with large bodies; then any number of
---        "run", a queue, a priority, how many more jobs than entries it has, a count, and that
---               many pairs of an entry and its record: plain jobs, which need no decision;
+--        "run", a RUN, and its pairs of an entry and a record: plain jobs, which need no decision;
 --        a head and a body, for `read_job`: any other job;
 --        an id, rules and a body: a job that differs from the last only in these, see `rekey`.
 --      Records lack their stamp (the format and the time). Large bodies are already in their

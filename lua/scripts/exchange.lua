@@ -4,13 +4,14 @@
 --      `settle`; then, to claim, what `read_want` reads.
 -- Out: the summary (more, microseconds to the next upkeep or -1, the roster's version, the
 --      topics' epoch, missing records, the time, whether a schedule lacks its tick);
---      the handles that were lost; the parked names that were not accepted, as
---      { queue, name }; the leases, as { handle, entries, records }.
+--      the handles that were lost, or nil; the parked names that were not accepted, as
+--      { queue, name }, or nil; then each lease's handle, entries and records. Tables are slow to
+--      send, so there are few.
 
 local roster, receipt = meta().roster, earlier_reply()
 local result_ttl, lease = take(), take_number()
 local lost, next_time = {}, nil
-local claim = { leases = {}, parked = {}, missing = 0 }
+local claim = { reply = { false, false, false }, handles = {}, missing = 0 }
 
 local settlement_arguments = take_number()
 if receipt then
@@ -39,16 +40,12 @@ else
     claim_queues(claim, want)
   end
   commit()
-  local handles = {}
-  for index, granted in ipairs(claim.leases) do
-    handles[index] = granted[1]
-  end
-  with_receipt(cmsgpack.pack(lost, handles))
+  with_receipt(cmsgpack.pack(lost, claim.handles))
 end
 
 local wait = next_time and max(next_time - now(), 0) or -1
-return {
-  encode('<Bi8I8I8I4I8B', claim.more and 1 or 0, wait, roster, meta().epoch, claim.missing, now(),
-    meta().unplanned and 1 or 0),
-  lost, claim.parked, claim.leases,
-}
+local reply = claim.reply
+reply[1] = encode('<Bi8I8I8I4I8B', claim.more and 1 or 0, wait, roster, meta().epoch, claim.missing, now(),
+  meta().unplanned and 1 or 0)
+reply[2], reply[3] = lost[1] and lost or false, claim.parked or false
+return reply

@@ -174,7 +174,7 @@ const CHUNK_COST: usize = 1 << 20;
 
 /// Bytes, plus what the bookkeeping of a job is worth in bytes.
 fn cost(job: &Submission) -> usize {
-    job.body.stored().len() + if job.is_plain() { 128 } else { 2048 }
+    job.body.stored().len() + if job.is_plain() { 128 } else { 4096 }
 }
 
 /// How long a call keeps trying while the store cannot be reached.

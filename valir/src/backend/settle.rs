@@ -155,6 +155,12 @@ impl Fate {
         self.disposal.as_ref()
     }
 
+    /// Whether it takes the store several times the work of a simple success, and may be stored
+    /// after later fates. Jobs that are handed back keep their order only if they go together.
+    pub fn is_costly(&self) -> bool {
+        !self.can_wait() && !matches!(self.disposal, Some(Disposal::HandBack { .. }))
+    }
+
     /// Whether nothing and nobody waits for it to be stored.
     pub fn can_wait(&self) -> bool {
         self.disposal.is_none() && self.output.is_none()

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{
     ledger::{Ledger, Seat, Urgency},
-    pace::{HORIZON, Pace},
+    pace::{HORIZON, MOST_AHEAD, Pace},
 };
 use crate::{
     backend::Fate,
@@ -18,7 +18,6 @@ use crate::{
 const STALE: Duration = Duration::from_millis(20);
 /// How long a queue is left alone after its first job found every blocking thread taken.
 const STALL: Duration = Duration::from_secs(1);
-const MOST_AHEAD: usize = 2048;
 const MOST_BYTES_AHEAD: usize = 4 << 20;
 
 /// A claimed job that this worker can run.
@@ -172,7 +171,7 @@ impl Board {
         };
         let quick = now.duration_since(start) < HORIZON;
         if quick {
-            self.queues[stub.queue].pace.count_quick_run();
+            self.queues[stub.queue].pace.count_quick_run(&fate);
         }
         let urgency = if quick && fate.can_wait() { Urgency::Soon } else { Urgency::Now };
         self.ledger.post(stub.seat, fate, urgency, now) || !quick
@@ -183,7 +182,7 @@ impl Board {
         let mut ahead = 0;
         let may_claim_ahead = self.waiting_bytes < MOST_BYTES_AHEAD;
         let room_of = |(column, asked): (&mut Column, &usize)| {
-            let own = if may_claim_ahead { column.pace.ahead(now).min(MOST_AHEAD) } else { 0 };
+            let own = if may_claim_ahead { column.pace.ahead(now) } else { 0 };
             ahead += own;
             column.stalled_until.take_if(|until| *until <= now);
             let room = column

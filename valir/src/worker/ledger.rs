@@ -10,6 +10,9 @@ use crate::{
     run::Holding,
 };
 
+/// How many [costly](Fate::is_costly) fates go on one trip, so that no call holds the store long.
+pub(super) const MOST_COSTLY: usize = 256;
+
 /// A job's lease, and its place in it.
 #[derive(Clone, Copy)]
 pub(super) struct Seat {
@@ -26,6 +29,8 @@ struct Account {
     /// Jobs whose fate is not known yet.
     open: usize,
     fates: Vec<(usize, Fate)>,
+    /// How many of them are costly.
+    costly: usize,
     send_at: Option<Instant>,
 }
 
@@ -44,8 +49,8 @@ pub(super) enum Urgency {
 
 impl Ledger {
     pub fn open(&mut self, holding: Arc<Holding>, jobs: usize) {
-        let account =
-            Account { holding, open: jobs, fates: Vec::with_capacity(jobs), send_at: None };
+        let fates = Vec::with_capacity(jobs);
+        let account = Account { holding, open: jobs, fates, costly: 0, send_at: None };
         self.0.insert(account.holding.token(), account);
     }
 
@@ -53,6 +58,7 @@ impl Ledger {
     pub fn post(&mut self, seat: Seat, fate: Fate, urgency: Urgency, now: Instant) -> bool {
         let Some(account) = self.0.get_mut(&seat.token) else { return false };
         account.open -= 1;
+        account.costly += usize::from(fate.is_costly());
         account.fates.push((seat.place, fate));
         if account.open == 0 {
             account.holding.spend();
@@ -71,11 +77,14 @@ impl Ledger {
     }
 
     pub fn take_due(&mut self, now: Instant) -> Vec<Posting> {
-        let mut due = Vec::new();
+        let (mut due, mut budget) = (Vec::new(), MOST_COSTLY);
         self.0.retain(|_, account| {
-            if account.send_at.take_if(|at| *at <= now).is_some() {
-                let fates = std::mem::take(&mut account.fates);
-                due.push(Posting { holding: account.holding.clone(), fates });
+            if account.send_at.is_some_and(|at| at <= now) {
+                // A lease costs least whole, so it is split only if no trip could carry it.
+                let fits = account.costly <= budget || budget == MOST_COSTLY;
+                let costly = if fits { account.costly.min(budget) } else { 0 };
+                budget -= costly;
+                due.extend(account.take(costly));
             }
             account.open > 0 || !account.fates.is_empty()
         });
@@ -88,6 +97,25 @@ impl Ledger {
 
     pub fn unsent(&self) -> usize {
         self.0.values().map(|account| account.fates.len()).sum()
+    }
+}
+
+impl Account {
+    /// Takes this many of the costly fates, and all the others.
+    fn take(&mut self, mut costly: usize) -> Option<Posting> {
+        self.costly -= costly;
+        let fates = if self.costly == 0 {
+            self.send_at = None;
+            std::mem::take(&mut self.fates)
+        } else {
+            let goes = |(_, fate): &mut (_, Fate)| {
+                let goes = !fate.is_costly() || costly > 0;
+                costly = costly.saturating_sub(fate.is_costly().into());
+                goes
+            };
+            self.fates.extract_if(.., goes).collect()
+        };
+        (!fates.is_empty()).then(|| Posting { holding: self.holding.clone(), fates })
     }
 }
 

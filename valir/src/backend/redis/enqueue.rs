@@ -1,5 +1,6 @@
 //! Turns submissions into one call of the enqueue script, packing the plain ones.
 
+use bytes::BufMut;
 use redis::Value;
 
 use super::{
@@ -216,20 +217,19 @@ impl<'a> Last<'a> {
         request: &mut Request,
         job: &'a Submission,
         id: JobId,
-        spare: &mut Vec<u8>,
+        head: &mut Vec<u8>,
     ) {
-        spare.clear();
-        job.rules.iter().for_each(|own| rules::write(spare, own));
-        let is_alike = self.job.replace(job).is_some_and(|last| have_like_terms(last, job))
-            && rules::are_alike(&self.rules, spare);
-        std::mem::swap(&mut self.rules, spare);
-        if is_alike {
-            request.id(id).arg(&self.rules[..]);
+        let rules = job.rules.as_deref().map(rules::stored).unwrap_or_default();
+        if self.job.is_some_and(|last| have_like_terms(last, job))
+            && rules::are_alike(&self.rules, &rules)
+        {
+            request.id(id).arg(&rules[..]);
         } else {
-            spare.clear();
-            format::write_new_job(spare, id, job, &self.rules);
-            request.arg(&spare[..]);
+            head.clear();
+            format::write_new_job(head, id, job);
+            request.arg(&head[..]);
         }
+        *self = Self { job: Some(job), rules };
         request.arg(if format::is_large(job) { &[] } else { job.body.stored() });
     }
 }
@@ -258,12 +258,12 @@ fn write_run(
         packs.extend(run.split_off_mut(..size));
     }
 
-    request
-        .arg("run")
-        .arg(&*first.queue)
-        .arg(first.priority)
-        .arg(jobs - packs.len())
-        .arg(packs.len());
+    record.clear();
+    format::put_short(record, first.queue.as_bytes());
+    record.put_i8(first.priority);
+    record.put_uint_le((jobs - packs.len()) as u64, 4);
+    record.put_uint_le(packs.len() as u64, 4);
+    request.arg("run").arg(&record[..]);
     for pack in packs {
         record.clear();
         format::write_head(record, first);

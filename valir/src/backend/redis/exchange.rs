@@ -172,11 +172,14 @@ impl Client {
         want: Option<&Want>,
         patience: Patience,
     ) -> Result<Exchanged, Error> {
-        let [summary, lost, parked, leases] = tuple(value)?;
+        let mut values = list(value)?.into_iter();
+        let mut next_three = || Some([values.next()?, values.next()?, values.next()?]);
+        let [summary, lost, parked] = next_three().ok_or_else(garbled)?;
+        let list_or_nil = |value| if value == Value::Nil { Ok(Vec::new()) } else { list(value) };
         let token = |handle| {
             Ok(format::read_handle(&bytes(handle)?, self.partition).ok_or_else(garbled)?.0)
         };
-        let lost = list(lost)?.into_iter().map(token).collect::<Result<_, Error>>()?;
+        let lost = list_or_nil(lost)?.into_iter().map(token).collect::<Result<_, Error>>()?;
         let mut claimed = read_summary(&bytes(summary)?).ok_or_else(garbled)?;
         let Some(want) = want else { return Ok(Exchanged { lost, claimed }) };
 
@@ -184,12 +187,11 @@ impl Client {
             let wanted = want.queues.iter().find(|wanted| wanted.queue.as_bytes() == name);
             wanted.map(|wanted| wanted.queue.clone()).ok_or_else(garbled)
         };
-        for pair in list(parked)? {
+        for pair in list_or_nil(parked)? {
             let [queue, name] = tuple(pair)?;
             claimed.parked.push((queue_named(&bytes(queue)?)?, reply(name)?));
         }
-        for lease in list(leases)? {
-            let [handle, entries, stored] = tuple(lease)?;
+        while let Some([handle, entries, stored]) = next_three() {
             let (handle, entries) = (bytes(handle)?, bytes(entries)?);
             let (token, queue) =
                 format::read_handle(&handle, self.partition).ok_or_else(garbled)?;

@@ -62,7 +62,7 @@ pub(super) fn write_head(out: &mut Vec<u8>, job: &Submission) {
     clippy::cast_precision_loss,
     reason = "times stay below 2^53, and no queue gets that long"
 )]
-pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission, rules: &[u8]) {
+pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission) {
     let (delay, earliest) = match job.due {
         Due::Now => (0, 0),
         Due::After(delay) => (micros(delay), 0),
@@ -73,7 +73,7 @@ pub(super) fn write_new_job(out: &mut Vec<u8>, id: JobId, job: &Submission, rule
     out.put_f64_le(earliest as f64);
     out.put_f64_le(job.max_len.map_or(-1.0, |max_len| max_len as f64));
     write_head(out, job);
-    put_long(out, rules);
+    put_long(out, &job.rules.as_deref().map(rules::stored).unwrap_or_default());
 }
 
 /// For names, keys and packed bodies, all of which are limited to far less than 64 KiB.

@@ -28,9 +28,7 @@ pub fn read_stored<Payload: DeserializeOwned>(place_in_pack: [u8; 2], stored: &[
     format::read_queue(id, stored);
     format::read_list::<Subscription>(stored);
     if let Ok(Parcel::Job(job)) = Parcel::from_stored(stored) {
-        let mut stored = Vec::new();
-        job.rules.iter().for_each(|own| super::rules::write(&mut stored, own));
-        format::write_new_job(&mut Vec::new(), id, &job, &stored);
+        format::write_new_job(&mut Vec::new(), id, &job);
     }
 }
 

@@ -50,9 +50,7 @@ pub(super) fn write(partings: &[Parting]) -> Vec<u8> {
                 write_details(&mut out, Duration::ZERO, 0, None);
             }
             Disposal::Adopt(adopted) => {
-                let mut stored = Vec::new();
-                rules::write(&mut stored, adopted);
-                order(Verb::Adopt, &stored, &mut out);
+                order(Verb::Adopt, &rules::stored(adopted), &mut out);
                 write_details(&mut out, Duration::ZERO, 0, None);
             }
             Disposal::Expire { after } => {

@@ -28,12 +28,13 @@ struct Terms {
 }
 
 #[expect(clippy::cast_precision_loss, reason = "`micros` stays below 2^53")]
-pub(super) fn write(out: &mut Vec<u8>, rules: &Rules) {
+pub(super) fn stored(rules: &Rules) -> Vec<u8> {
+    let mut out = Vec::with_capacity(128);
     let mut put = |kind, count, micros: u64, key: &[u8]| {
         out.put_u8(kind);
         out.put_u32_le(count);
         out.put_f64_le(micros as f64);
-        put_short(out, key);
+        put_short(&mut out, key);
     };
     if let Some(group) = rules.group {
         put(GROUP, 0, 0, group.0.as_bytes());
@@ -65,6 +66,7 @@ pub(super) fn write(out: &mut Vec<u8>, rules: &Rules) {
     if let Some(max_wait) = rules.window.and_then(|window| window.max_wait) {
         put(MAX_WAIT, 0, micros(max_wait), b"");
     }
+    out
 }
 
 /// Whether Lua's `rekey` makes the one of the other: they differ only in their keys, and have

@@ -33,13 +33,13 @@ use crate::{client::Valir, inspect::Inspector, words};
 /// # let valir = valir::Valir::in_memory();
 /// # let password = "correct horse";
 /// let dashboard = valir.dashboard().basic_auth("admin", password);
-/// let app: axum::Router = axum::Router::new().nest("/jobs", dashboard.router());
+/// let app: axum::Router = axum::Router::new().nest_service("/jobs", dashboard.router());
 /// ```
 ///
 /// ```compile_fail,E0277
 /// # let valir = valir::Valir::in_memory();
 /// let dashboard = valir.dashboard();
-/// let app: axum::Router = axum::Router::new().nest("/jobs", dashboard.router());
+/// let app: axum::Router = axum::Router::new().nest_service("/jobs", dashboard.router());
 /// ```
 #[must_use]
 pub struct Dashboard<A = NoAccessChosen> {
@@ -106,7 +106,8 @@ impl<A> Dashboard<A> {
         self
     }
 
-    /// The pages, to [nest](Router::nest) under any path.
+    /// The pages, to nest under any path. [`nest_service`](Router::nest_service) serves the first
+    /// at both `/jobs` and `/jobs/`, whereas [`nest`](Router::nest) never passes on the second.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S>
     where
         A: AccessChosen,

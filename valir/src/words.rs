@@ -167,7 +167,7 @@ pub(crate) fn clip(text: &str, most: usize) -> Cow<'_, str> {
 }
 
 /// Whether it could move a terminal's cursor, or reorder or hide the text around it.
-pub(crate) fn is_unruly(character: char) -> bool {
+fn is_unruly(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -56,7 +56,7 @@ impl Shop {
             .route_layer(ContextLayer::new(Tenant::of))
             .nest("/health", self.valir.health().router())
             // Anyone who can connect may use it. A real service calls `basic_auth` or `authorize`.
-            .nest("/jobs", self.valir.dashboard().unprotected().router())
+            .nest_service("/jobs", self.valir.dashboard().unprotected().router())
             .with_state(self.clone())
     }
 

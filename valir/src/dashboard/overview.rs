@@ -9,6 +9,7 @@ use tokio::try_join;
 use super::{
     chart::{Chart, charts},
     link::{Link, to},
+    tables::QUEUE_HEADS,
     visit::{Visit, html},
 };
 use crate::{

@@ -14,6 +14,9 @@ use crate::{
     words::{self, Words},
 };
 
+pub(super) const QUEUE_HEADS: [&str; 7] =
+    ["Ready", "Oldest", "Running", "Scheduled", "Held", "Dead", "Workers"];
+
 const MOST_CAUSES: usize = 50;
 const MOST_RUNNING: usize = 500;
 /// How many schedules or groups the client gives at once.

@@ -54,6 +54,16 @@ async fn every_path_needs_the_right_password_and_an_empty_one_is_never_right() {
 }
 
 #[tokio::test]
+async fn the_path_that_it_is_nested_at_leads_to_the_overview_with_or_without_a_slash() {
+    let dashboard = valir::Valir::in_memory().dashboard().unprotected();
+    let app = Router::new().nest_service("/ops/jobs", dashboard.router());
+    for (path, link) in [("/ops/jobs", "./jobs/overview"), ("/ops/jobs/", "./overview")] {
+        assert_eq!(send(&app, "GET", path, &[]).await.headers()["location"], link);
+    }
+    assert_eq!(send(&app, "GET", "/ops/jobs/overview", &[]).await.status(), StatusCode::OK);
+}
+
+#[tokio::test]
 async fn a_hook_grants_nothing_or_looking_or_everything_and_read_only_overrules_it() {
     let scene = Scene::new().await;
     let dashboard = || {

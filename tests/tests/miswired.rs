@@ -100,7 +100,8 @@ fn place_of(item: &str) -> String {
 on_both_backends!(every_problem_is_listed_once_with_its_file_and_line);
 
 async fn every_problem_is_listed_once_with_its_file_and_line(store: &Store) {
-    let worker = store.connect().await.worker().queues(["default", "billing"]).state(0_u8);
+    let worker = store.connect().await.worker().queues(["default", "billing"]);
+    let worker = worker.state(std::sync::Arc::new(Ledger)).state(0_u8);
     let (worker, line) = (worker.state(1_u8), line!());
     let Err(Error::Startup(problems)) = worker.start().await else { panic!("it started") };
 
@@ -119,7 +120,7 @@ async fn every_problem_is_listed_once_with_its_file_and_line(store: &Store) {
             "disagree on max_attempts",
             vec![place_of("async fn charge"), place_of("async fn invoice")],
         ),
-        ("Ledger`, which nothing provides", vec![place_of("async fn invoice")]),
+        ("Ledger`, which nothing provides; give its `Arc`", vec![place_of("async fn invoice")]),
         ("both serial and debounced", vec![stacked.clone()]),
         ("\"billing@Sold\"", vec![place_of("async fn charge"), stacked.clone()]),
         ("`miswired::audit`", vec![place_of("async fn audit"), place_of("    async fn audit")]),

@@ -7,6 +7,7 @@ mod checks;
 pub(crate) mod context;
 mod data;
 mod event;
+mod fields;
 mod handler;
 mod job;
 mod key;

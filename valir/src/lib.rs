@@ -62,61 +62,46 @@ mod model;
 
 pub use valir_macros::{context, debounce, event, event_handler, job, scoped, throttle};
 
-pub use crate::{
-    backend::redis::RedisOptions,
-    client::{
-        Batch, BatchItem, Builder, CancelPending, Claim, DeadLetters, Enqueue, JobHandle, JobRef,
-        Pending, Publish, Queue, TrackedBatch, TrackedEnqueue, Valir, WhenFull,
-    },
-    model::{
-        BoxError, Codec, Context, Debounce, Enqueued, Envelope, Error, Event, EventEnvelope,
-        EventId, Failure, Job, JobDetails, JobError, JobId, JobResult, JobStatus, Json, Outcome,
-        Payload, Published, QueueStats, Throttle, with_current_context,
-    },
-    run::{JobContext, Middleware, Next, Scope},
-    worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
-};
-
-pub use crate::{
-    client::{Group, NewGroup, Schedule},
-    model::{GroupId, GroupProgress, Missed, ScheduleInfo, Timing},
-};
-
+#[cfg(fuzzing)]
+pub use crate::backend::redis::fuzzing::read_stored;
 #[cfg(feature = "cache")]
 pub use crate::client::{Cache, CacheBuilder};
 #[cfg(feature = "dashboard")]
 pub use crate::dashboard::{Access, AccessChosen, Dashboard, Guard, NoAccessChosen};
 #[cfg(feature = "msgpack")]
 pub use crate::model::MessagePack;
-pub use crate::{
-    client::{Lock, LockGuard, LockGuards, RateLimiter},
-    model::Decision,
-    policy::{Attempts, CircuitBreaker, Policy, PolicyError},
-};
-
 #[cfg(feature = "axum")]
 pub use crate::web::{ContextLayer, ContextService, IntoContext};
 pub use crate::{
+    backend::redis::RedisOptions,
+    client::{
+        Batch, BatchItem, Builder, CancelPending, Claim, DeadLetters, Enqueue, Group, JobHandle,
+        JobRef, Lock, LockGuard, LockGuards, NewGroup, Pending, Publish, Queue, RateLimiter,
+        Schedule, TrackedBatch, TrackedEnqueue, Valir, WhenFull,
+    },
     health::{CheckReport, Health, HealthReport, HealthStatus},
-    model::WorkerInfo,
-    run::Report,
+    model::{
+        BoxError, Codec, Context, Debounce, Decision, Enqueued, Envelope, Error, Event,
+        EventEnvelope, EventId, Failure, GroupId, GroupProgress, Job, JobDetails, JobError, JobId,
+        JobResult, JobStatus, Json, Missed, Outcome, Payload, Published, QueueStats, ScheduleInfo,
+        Throttle, Timing, WorkerInfo, with_current_context,
+    },
+    policy::{Attempts, CircuitBreaker, Policy, PolicyError},
+    run::{JobContext, Middleware, Next, Report, Scope},
+    worker::{Completion, Shutdown, Submit, Worker, WorkerBuilder},
 };
-
-#[cfg(fuzzing)]
-pub use crate::backend::redis::fuzzing::read_stored;
 
 /// What the macros' output refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use futures_util::future::BoxFuture;
     pub use inventory;
     pub use serde;
 
     pub use crate::{
         model::{
-            ContextSpec, ContextType, Contexts, EventSpec, HandlerLimit, JobSpec, Keying, Keys,
-            LimitSpec, Location, OnError, Retry, Shared, SubscriptionSpec, Window, WindowKind,
-            scope,
+            ContextSpec, ContextType, Contexts, Encoded, EventSpec, Field, HandlerLimit, JobSpec,
+            Keying, Keys, LimitSpec, Location, OnError, Retry, Shape, SubscriptionSpec, Window,
+            WindowKind, filled, scope,
         },
         run::{Recurring, handler::*},
     };

@@ -21,6 +21,7 @@ mod presence;
 mod record;
 mod retry;
 mod schedule;
+mod sealed;
 mod shared;
 mod spec;
 mod status;
@@ -32,7 +33,7 @@ mod window;
 pub use cause::CauseId;
 #[cfg(feature = "msgpack")]
 pub use codec::MessagePack;
-pub use codec::{Codec, Json};
+pub use codec::{Codec, Encoded, Field, Json, Shape, filled};
 pub use context::{Context, ContextSpec, ContextType, Keying};
 pub use contexts::{Contexts, scope, with_current_context};
 pub use decision::Decision;
@@ -55,12 +56,10 @@ pub use window::{Debounce, Throttle, Window, WindowKind};
 
 pub(crate) use body::{Body, Head};
 pub(crate) use codec::{Codecs, Part};
-pub(crate) use contexts::stored_contexts;
 pub(crate) use event::{Line, Subscription, delivery_name};
 pub(crate) use id::{Block, unique_number};
 pub(crate) use job_error::Verdict;
-pub(crate) use keys::key_parts;
-pub(crate) use keys::{Gate, Hold, Key, Rules, idempotency_key, window_key};
+pub(crate) use keys::{Gate, Hold, Key, Rules, idempotency_key, key_parts, window_key};
 pub(crate) use limit::Limit;
 pub(crate) use linked::Linked;
 pub(crate) use parcel::{EventParcel, Parcel};
@@ -68,6 +67,7 @@ pub(crate) use record::{Calls, Crashes, Notes, Output, Record, Ties};
 pub(crate) use schedule::{
     About, Definition, Digest, Position, Rhythm, ScheduleState, Tick, Ticks,
 };
+pub(crate) use sealed::stored_contexts;
 pub(crate) use spec::DEFAULT_QUEUE;
 pub(crate) use submission::{Admission, Due, Submission};
 pub(crate) use time::{Timestamp, micros};

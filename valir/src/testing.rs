@@ -85,12 +85,8 @@ pub struct Stored<J> {
 impl<J: Job> Stored<J> {
     fn new(valir: &Valir, Found { record, queue, status }: Found) -> Result<Self, Error> {
         let codecs = &valir.config().codecs;
-        let mut job: J = record.calls().next().unwrap_or(&record.body).decode(codecs)?;
-        for later in record.calls().skip(1) {
-            job = job.absorb(later.decode(codecs)?);
-        }
         Ok(Self {
-            job,
+            job: record.job(codecs)?,
             delay: record.due.since(record.enqueued_at),
             contexts: Contexts::unseal(&record.body.contexts(), codecs)?,
             details: JobDetails::new(&record, &queue, status),

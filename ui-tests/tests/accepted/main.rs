@@ -7,6 +7,7 @@
 pub mod chains;
 pub mod contexts;
 pub mod events;
+pub mod fields;
 pub mod hygiene;
 pub mod keys;
 pub mod options;

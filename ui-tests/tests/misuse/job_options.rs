@@ -77,4 +77,7 @@ async fn uses_of_a_broken_job_add_no_error(valir: &Valir) -> Result<u64, valir::
     valir.enqueue(Misspelled { id: 1 }).track().await?.result().await
 }
 
+#[job(retries = 3)] // mistake
+async fn from_another_queue() {}
+
 fn main() {}

@@ -30,4 +30,17 @@ async fn provided(_tenant: &Tenant) {}
 #[job(serial(key = (id, shard(id))))] // mistake
 async fn not_serializable(_id: u64) {}
 
+#[job(unique(key = "id"))] // mistake
+async fn quoted(_id: u64) {}
+
+#[job(serial(key = "user:{id}"))] // mistake
+struct Template {
+    id: u64,
+}
+
+#[valir::event(key = "id")] // mistake
+struct Renamed {
+    id: u64,
+}
+
 fn main() {}

@@ -12,6 +12,12 @@ pub(super) fn assumed_types(data: &Data) -> Vec<Type> {
     assumed_fields(&mut data.clone()).into_iter().map(|field| field.ty.clone()).collect()
 }
 
+/// Assumes of each of those types the trait `bound`, from `valir`'s private module.
+pub(super) fn assumptions(valir: &TokenStream, data: &Data, bound: &TokenStream) -> TokenStream {
+    let types = assumed_types(data);
+    quote!(#(for<'__any> #types: #valir::__private::#bound,)*)
+}
+
 /// Requires `bound` of each of the [`assumed_types`], and `markers` of the other fields.
 pub(super) fn checks(
     valir: &TokenStream,

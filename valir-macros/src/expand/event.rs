@@ -13,7 +13,7 @@ pub(super) fn expand(options: &Options, data: &Data) -> TokenStream {
     let topic = options.topic.as_ref().map_or_else(|| data.type_name(), syn::LitStr::value);
     let key = key::of_event(options, &data.members());
     let keyed = key.is_some();
-    let key_parts = key.iter().flat_map(|_| data::assumed_types(data));
+    let assumed = keyed.then(|| data::assumptions(&valir, data, &quote!(serde::Serialize)));
     let checks = data::checks(&valir, data, &quote!(EventField), &quote!(::core::marker::Send));
     let checks = checks.statements();
     quote! {
@@ -23,7 +23,7 @@ pub(super) fn expand(options: &Options, data: &Data) -> TokenStream {
         impl #valir::Event for #name
         where
             for<'__any> Self: #valir::Payload,
-            #(for<'__any> #key_parts: #private::serde::Serialize,)*
+            #assumed
         {
             const SPEC: &'static #private::EventSpec =
                 &#private::EventSpec { topic: #topic, keyed: #keyed };

@@ -103,10 +103,18 @@ impl Handler<'_> {
         let returns = function.returns().map_or(quote!(()), |returns| quote!(#returns));
         let result = quote!(<#returns as #private::check::HandlerResult>);
 
-        let decode =
-            function.owned().next().map(|_| quote!(let #payload = #step.payload::<#job>()?;));
+        // With `?`, two more functions would be compiled for each job.
+        let (error, core) = (local("error"), quote!(::core::result::Result));
+        let decode = function.owned().next().map(|_| {
+            quote! {
+                let #payload = match #step.payload::<#job>() {
+                    #core::Ok(#payload) => #payload,
+                    #core::Err(#error) => return #core::Err(::core::convert::From::from(#error)),
+                };
+            }
+        });
         let call = call(function, owned);
-        let run = quote!(#decode #call #result::finish::<#job>(#returned, #step));
+        let run = quote!(#decode #call #result::finish::<<#job as #valir::Job>::Output>(#returned, #step));
         let call = adapter(&valir, function, &run);
 
         let (order, extends) = (options.order.unwrap_or(0), options.handles.is_some());

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Checks, data, key, local, location, settings};
+use super::{Checks, data, fields::Fields, key, local, location, settings};
 use crate::{
     ast::{Data, Function, Member},
     attr::Options,
@@ -60,11 +60,15 @@ impl Job<'_> {
     fn expand(&self, options: &Options) -> TokenStream {
         let valir = options.valir();
         let name = self.data.name();
-        let item = data::payload(&valir, self.data);
+        let fields = Fields::of(&valir, self.data);
+        let item = fields.as_ref().map_or_else(|| data::payload(&valir, self.data), Fields::item);
+        let decode = fields.as_ref().map(Fields::decode);
         let spec = spec(options, &self.default_name);
         let keys = key::of_job(options, &self.members);
         let absorb = self.absorb(options);
-        let key_parts = keys.iter().flat_map(|_| data::assumed_types(self.data));
+        let key_parts =
+            keys.as_ref().map(|_| data::assumptions(&valir, self.data, &quote!(serde::Serialize)));
+        let assumed = fields.as_ref().map(Fields::assumptions);
         // An associated type may not name a type that is more private than the job. A bound may.
         let (generics, output, bound) = match &self.returns {
             None => (None, quote!(()), None),
@@ -81,11 +85,13 @@ impl Job<'_> {
             impl #generics #valir::Job for #name
             where
                 for<'__any> Self: #valir::Payload,
-                #(for<'__any> #key_parts: #valir::__private::serde::Serialize,)*
+                #key_parts
+                #assumed
                 #bound
             {
                 type Output = #output;
                 const SPEC: &'static #valir::__private::JobSpec = &#spec;
+                #decode
                 #keys
                 #absorb
             }
@@ -98,6 +104,8 @@ impl Job<'_> {
         let Member { field, ty, .. } = self.members.iter().find(|it| it.answers_to(name))?;
         let (valir, later) = (options.valir(), local("later"));
         Some(quote! {
+            const COLLECTS: ::core::primitive::bool = true;
+
             fn absorb(self, mut #later: Self) -> Self {
                 #later.#field = #valir::__private::check::collect::<#ty>(self.#field, #later.#field);
                 #later

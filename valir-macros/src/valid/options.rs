@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use syn::{Error, Ident, LitStr, Result};
+use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Result, ext::IdentExt};
 
 use crate::{
-    ast::{Data, Function, key},
+    ast::{Data, Function, Member, key},
     attr::{MAX_NAME_BYTES, Options},
 };
 
@@ -17,6 +17,7 @@ pub(super) fn function_job(options: &Options, function: &Function) -> Result<()>
         _ => None,
     })?;
     job(options, function.name(), &function.default_name())?;
+    unquoted(options.keys(), &function.members())?;
 
     let provided = function.params.iter().filter(|param| !param.is_owned());
     let provided: Vec<_> = provided.filter_map(|param| param.name()).collect();
@@ -38,6 +39,7 @@ pub(super) fn struct_job(options: &Options, data: &Data) -> Result<()> {
         "derive" => Some("is for a function's payload; put `#[derive(…)]` below `#[job]`"),
         _ => None,
     })?;
+    unquoted(options.keys(), &data.members())?;
     job(options, data.name(), &data.default_job_name())
 }
 
@@ -49,6 +51,7 @@ pub(super) fn step(options: &Options) -> Result<()> {
 }
 
 pub(super) fn event(options: &Options, data: &Data) -> Result<()> {
+    unquoted(options.key.iter(), &data.members())?;
     if options.topic.is_some() {
         return Ok(());
     }
@@ -101,6 +104,27 @@ fn job(options: &Options, item: &Ident, default_name: &str) -> Result<()> {
     }
     backoff(options)?;
     names(options, item, default_name)
+}
+
+/// Refuses a key in quotes that was meant to read a field: all jobs would have that one key.
+fn unquoted<'a>(keys: impl Iterator<Item = &'a Expr>, members: &[Member]) -> Result<()> {
+    for key in keys {
+        let Expr::Lit(ExprLit { lit: Lit::Str(literal), .. }) = key else { continue };
+        let text = literal.value();
+        let mut names = members.iter().flat_map(|member| [member.field, member.name]).flatten();
+        let is_meant = |name: &&Ident| {
+            let name = name.unraw().to_string();
+            text == name || text.contains(&format!("{{{name}}}"))
+        };
+        if let Some(name) = names.find(is_meant) {
+            let message = format!(
+                "in quotes this is the same text for every call, whatever `{name}` holds\n\
+                 write `{name}` without them, or a tuple to combine several values"
+            );
+            return Err(Error::new(literal.span(), message));
+        }
+    }
+    Ok(())
 }
 
 fn backoff(options: &Options) -> Result<()> {

@@ -47,7 +47,7 @@ impl Pending {
     ///
     /// It answers with the calls, oldest first: all of them with `collect`, else the last alone.
     pub fn cancel<J: Job>(&self, key: impl Serialize) -> CancelPending<J> {
-        self.request(J::SPEC.name, key, Body::decode)
+        self.request(J::SPEC.name, key, |body, codecs| J::decode(&body.encoded(codecs)))
     }
 
     /// Like [`cancel`](Self::cancel), by the job's name, and answers with encoded payloads.

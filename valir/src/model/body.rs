@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Codecs, Error, Part, Retry};
+use super::{Codecs, Encoded, Error, Part, Retry};
 
 /// Four byte strings in postcard's encoding, then the payload. They are the name, the codec, the
 /// contexts, and the rest of the [`Head`], which most runs never read.
@@ -97,8 +97,13 @@ impl Body {
     }
 
     pub fn decode<T: DeserializeOwned>(&self, codecs: &Codecs) -> Result<T, Error> {
+        self.encoded(codecs).whole()
+    }
+
+    #[inline]
+    pub fn encoded<'a>(&'a self, codecs: &'a Codecs) -> Encoded<'a> {
         let Sections { name, codec, payload, .. } = self.sections();
-        codecs.decode_as(|| Part::Payload(text(name)), text(codec), payload)
+        Encoded { codecs, part: Part::StoredPayload(name), codec: text(codec), bytes: payload }
     }
 
     #[inline]

@@ -1,21 +1,31 @@
 //! Turning values into bytes and back.
 
 mod check;
+mod codecs;
+mod erased;
 mod explain;
+mod fields;
 #[cfg(feature = "msgpack")]
 mod msgpack;
 mod text;
 
-use std::{any::TypeId, fmt, marker::PhantomData, sync::Arc};
+use std::fmt;
 
 use serde::{
     Serialize,
-    de::{DeserializeOwned, DeserializeSeed, Error as _},
+    de::{DeserializeOwned, DeserializeSeed},
 };
 
+pub(crate) use self::codecs::Codecs;
 #[cfg(feature = "msgpack")]
 pub use self::msgpack::MessagePack;
-use super::{BoxError, Error, limits};
+pub use self::{
+    codecs::Encoded,
+    fields::{Field, Shape, filled},
+};
+use super::{BoxError, Error};
+
+const MESSAGE_PACK: &str = "msgpack";
 
 /// A serialization format for payloads, contexts and results.
 ///
@@ -122,6 +132,8 @@ impl Codec for Json {
 #[derive(Clone, Copy)]
 pub(crate) enum Part<'a> {
     Payload(&'a str),
+    /// The same, by a name that a run has no need to check for being text.
+    StoredPayload(&'a [u8]),
     Context(&'a str),
     Result(&'a str),
     Progress(&'a str),
@@ -135,6 +147,7 @@ impl fmt::Display for Part<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Payload(job) => write!(f, "the payload of {job:?}"),
+            Self::StoredPayload(job) => Part::Payload(&String::from_utf8_lossy(job)).fmt(f),
             Self::Context(name) => write!(f, "the context `{name}`"),
             Self::Result(job) => write!(f, "the result of {job:?}"),
             Self::Progress(job) => write!(f, "the progress of {job:?}"),
@@ -155,174 +168,8 @@ impl Part<'_> {
         Error::Decode { what: self.to_string(), cause: cause.to_string() }
     }
 
-    fn decode<T: DeserializeOwned>(
-        self,
-        codec: &dyn ErasedCodec,
-        bytes: &[u8],
-    ) -> Result<T, Error> {
-        let mut value = None;
-        let read = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
-            value = Some(T::deserialize(deserializer)?);
-            Ok(())
-        };
-        if let Err(error) = codec.decode_erased(bytes, read) {
-            return Err(self.decode_error(explain::explain(codec, bytes, read, &error)));
-        }
-        value.ok_or_else(|| self.decode_error("the codec did not use its seed"))
-    }
-
     /// Refuses a value that would not come back as it went in.
     pub fn check<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
         check::check(value).map_err(|cause| self.encode_error(cause))
-    }
-}
-
-/// The codec that a client writes with, and all that it reads.
-#[derive(Clone, Default)]
-pub(crate) struct Codecs {
-    /// `None` is JSON, which is called directly.
-    writer: Option<Arc<dyn ErasedCodec>>,
-    readers: Vec<Arc<dyn ErasedCodec>>,
-    /// What is wrong with a codec's name, which connecting reports.
-    fault: Option<Error>,
-}
-
-/// JSON is stored under the empty name, which costs a record nothing.
-const JSON: &str = "";
-const MESSAGE_PACK: &str = "msgpack";
-
-impl Codecs {
-    pub fn write_with(&mut self, codec: impl Codec) {
-        let is_json = codec.name() == Json.name();
-        self.read_with(codec);
-        self.writer = self.readers.last().filter(|_| !is_json).cloned();
-    }
-
-    pub fn read_with(&mut self, codec: impl Codec) {
-        self.fault = self.fault.take().or(check_name(&codec).err());
-        self.readers.push(Arc::new(codec));
-    }
-
-    pub fn check(&self) -> Result<(), Error> {
-        self.fault.clone().map_or(Ok(()), Err)
-    }
-
-    /// The stored name of the codec that [`Self::encode`] uses.
-    pub fn name(&self) -> &'static str {
-        self.writer.as_ref().map_or(JSON, |codec| codec.stored_name())
-    }
-
-    pub fn encode<T: Serialize + ?Sized>(&self, part: Part, value: &T) -> Result<Vec<u8>, Error> {
-        part.check(value)?;
-        match &self.writer {
-            None => Json.encode(value),
-            Some(codec) => codec.encode_erased(&value),
-        }
-        .map_err(|cause| part.encode_error(cause))
-    }
-
-    pub fn decode<T: DeserializeOwned>(
-        &self,
-        part: Part,
-        codec: &str,
-        bytes: &[u8],
-    ) -> Result<T, Error> {
-        self.decode_as(|| part, codec, bytes)
-    }
-
-    /// `part` is asked for only if there is an error.
-    #[inline]
-    pub fn decode_as<'a, T: DeserializeOwned>(
-        &self,
-        part: impl FnOnce() -> Part<'a>,
-        codec: &str,
-        bytes: &[u8],
-    ) -> Result<T, Error> {
-        if codec == JSON
-            && let Ok(value) = Json.decode(bytes, PhantomData::<T>)
-        {
-            return Ok(value);
-        }
-        self.decode_erased(part(), codec, bytes)
-    }
-
-    #[inline(never)]
-    fn decode_erased<T: DeserializeOwned>(
-        &self,
-        part: Part,
-        codec: &str,
-        bytes: &[u8],
-    ) -> Result<T, Error> {
-        match self.reader(codec) {
-            Some(reader) => part.decode(reader, bytes),
-            None if codec == MESSAGE_PACK => Err(part.decode_error(
-                "it was written with MessagePack, which needs the feature `msgpack` of `valir`",
-            )),
-            None => Err(part.decode_error(format_args!(
-                "it was written with the codec {codec:?}, which this process lacks"
-            ))),
-        }
-    }
-
-    fn reader(&self, name: &str) -> Option<&dyn ErasedCodec> {
-        if name == JSON {
-            return Some(&Json);
-        }
-        #[cfg(feature = "msgpack")]
-        if name == MESSAGE_PACK {
-            return Some(&MessagePack);
-        }
-        self.readers.iter().find(|codec| codec.stored_name() == name).map(Arc::as_ref)
-    }
-}
-
-/// Under a built-in codec's name, a user's own would be passed over without a word.
-fn check_name<C: Codec>(codec: &C) -> Result<(), Error> {
-    const BUILT_IN: &[TypeId] = &[
-        TypeId::of::<Json>(),
-        #[cfg(feature = "msgpack")]
-        TypeId::of::<MessagePack>(),
-    ];
-    let name = codec.name();
-    if [Json.name(), MESSAGE_PACK].contains(&name) && !BUILT_IN.contains(&TypeId::of::<C>()) {
-        return Err(Error::Invalid(format!(
-            "the codec name {name:?} belongs to a built-in codec; choose another"
-        )));
-    }
-    limits::check_name("the codec's name", name)
-}
-
-/// Deserializes one value of a type that only it knows.
-type Read<'a> =
-    &'a mut dyn FnMut(&mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<()>;
-
-trait ErasedCodec: Send + Sync {
-    fn stored_name(&self) -> &'static str;
-    fn encode_erased(&self, value: &dyn erased_serde::Serialize) -> Result<Vec<u8>, BoxError>;
-    fn decode_erased(&self, bytes: &[u8], read: Read) -> Result<(), BoxError>;
-}
-
-impl<C: Codec> ErasedCodec for C {
-    fn stored_name(&self) -> &'static str {
-        self.name()
-    }
-
-    fn encode_erased(&self, value: &dyn erased_serde::Serialize) -> Result<Vec<u8>, BoxError> {
-        self.encode(value)
-    }
-
-    fn decode_erased(&self, bytes: &[u8], read: Read) -> Result<(), BoxError> {
-        self.decode(bytes, Seed(read))
-    }
-}
-
-struct Seed<'a>(Read<'a>);
-
-impl<'de> DeserializeSeed<'de> for Seed<'_> {
-    type Value = ();
-
-    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        (self.0)(&mut <dyn erased_serde::Deserializer>::erase(deserializer))
-            .map_err(D::Error::custom)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Codecs, Error, GroupId, Limit, LimitSpec, Line, Part, Subscription, Window, contexts, limits,
+    Codecs, Error, GroupId, Limit, LimitSpec, Line, Part, Subscription, Window, limits, sealed,
 };
 
 /// Text that names one window, slot or gate in a namespace.
@@ -208,7 +208,7 @@ fn limit_gate(
     push_part(&mut key, limit.name.as_deref().unwrap_or(job));
     push_part(&mut key, text);
     if let Some(context) = &limit.per {
-        push_part(&mut key, &contexts::identity(contexts, context, codecs)?);
+        push_part(&mut key, &sealed::identity(contexts, context, codecs)?);
     }
     Ok(Gate { key, permits: limit.size, hold: limit.window.map_or(Hold::Concurrency, Hold::Rate) })
 }
@@ -229,7 +229,7 @@ fn key(kind: &str, owner: &str, text: &str, contexts: &[u8]) -> Result<Key, Erro
     key.push_str(kind);
     push_part(&mut key, owner);
     push_part(&mut key, text);
-    for (name, identity) in contexts::isolation(contexts)? {
+    for (name, identity) in sealed::isolation(contexts)? {
         push_part(&mut key, name);
         push_part(&mut key, &identity);
     }

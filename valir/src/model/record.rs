@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Body, Codecs, Error, GroupId, JobId, Part, Timestamp, body, limits};
+use super::{Body, Codecs, Error, GroupId, Job, JobId, Part, Timestamp, body, limits};
 
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
@@ -94,6 +94,20 @@ impl Record {
     /// Every call that this job stands for, oldest first.
     pub fn calls(&self) -> impl Iterator<Item = &Body> {
         self.earlier.iter().flat_map(|calls| &calls.0).chain([&self.body])
+    }
+
+    /// Those calls as one job.
+    pub fn job<J: Job>(&self, codecs: &Codecs) -> Result<J, Error> {
+        // A constant, so that the rest is compiled only for a job that needs it.
+        if !J::COLLECTS {
+            return J::decode(&self.body.encoded(codecs));
+        }
+        let mut later = self.calls();
+        let mut job = J::decode(&later.next().unwrap_or(&self.body).encoded(codecs))?;
+        for call in later {
+            job = job.absorb(J::decode(&call.encoded(codecs))?);
+        }
+        Ok(job)
     }
 }
 

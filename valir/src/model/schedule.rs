@@ -8,9 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{
-    Error, Gate, Head, Hold, JobId, Submission, Timestamp, body, contexts, limits, micros,
-};
+use super::{Error, Gate, Head, Hold, JobId, Submission, Timestamp, body, limits, micros, sealed};
 
 /// How long after its time a tick may still start under [`Missed::Skip`].
 const GRACE: Duration = Duration::from_mins(1);
@@ -140,7 +138,7 @@ impl Definition {
         rules.schedule = Some(name.clone());
 
         let Head { name: _, codec, contexts, retry, idempotency_key, event } = job.body.head();
-        let head = (codec, contexts::untraced(contexts), retry, idempotency_key, event);
+        let head = (codec, sealed::untraced(contexts), retry, idempotency_key, event);
         let described = (&rhythm, &about, job.priority, rules, head);
         let hash = Sha256::new_with_prefix(body::append(&described, Vec::with_capacity(256)));
         let hash = hash.chain_update(job.body.payload()).finalize();

@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{ContextSpec, Error, Keys, Retry};
+use super::{ContextSpec, Encoded, Error, Keys, Retry};
 
 /// The queue of a job that names none.
 pub(crate) const DEFAULT_QUEUE: &str = "default";
@@ -26,7 +26,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Payload for T {}
 /// A type that can be enqueued. [`#[job]`](macro@crate::job) implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a job",
-    note = "`#[job] async fn send_mail(…)` makes the job `SendMail`; `#[job]` also works on a struct"
+    note = "`#[job] async fn send_mail(…)` makes the job `SendMail`; `#[job]` also works on a struct",
+    note = "an `#[event]` goes to `publish`, and not to `enqueue`"
 )]
 pub trait Job: Payload {
     /// What the handler returns on success.
@@ -34,6 +35,16 @@ pub trait Job: Payload {
 
     #[doc(hidden)]
     const SPEC: &'static JobSpec;
+
+    /// Whether [`Self::absorb`] keeps anything of the earlier call.
+    #[doc(hidden)]
+    const COLLECTS: bool = false;
+
+    /// Does what its `Deserialize` does.
+    #[doc(hidden)]
+    fn decode(from: &Encoded<'_>) -> Result<Self, Error> {
+        from.whole()
+    }
 
     /// Names the keys that this job waits on. Called only if `SPEC.keyed`.
     #[doc(hidden)]

@@ -95,10 +95,20 @@ impl JobType {
             spec: J::SPEC,
             payload: Type::of::<J>(),
             output: Type::of::<J::Output>(),
-            keys: |codecs, body, keys| body.decode::<J>(codecs)?.keys(keys),
+            // A function that no constant names is not compiled.
+            keys: if J::SPEC.keyed {
+                |codecs, body, keys| J::decode(&body.encoded(codecs))?.keys(keys)
+            } else {
+                no_keys
+            },
             subscribed: None,
         }
     }
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "it is a `ReadKeys`")]
+fn no_keys(_: &Codecs, _: &Body, _: &mut Keys) -> Result<(), Error> {
+    Ok(())
 }
 
 /// An event type, with its type erased.
@@ -164,20 +174,8 @@ pub struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub fn payload<J: Job>(self) -> Result<J, JobError> {
-        if self.job.0.record.earlier.is_none() {
-            return Ok(self.job.body().decode(self.job.codecs())?);
-        }
-        self.collected()
-    }
-
-    #[cold]
-    fn collected<J: Job>(self) -> Result<J, JobError> {
-        let mut calls = self.job.0.record.calls();
-        let first: J = calls.next().unwrap_or(self.job.body()).decode(self.job.codecs())?;
-        Ok(calls.try_fold(first, |all, call| {
-            call.decode(self.job.codecs()).map(|later| all.absorb(later))
-        })?)
+    pub fn payload<J: Job>(self) -> Result<J, Error> {
+        self.job.0.record.job(self.job.codecs())
     }
 
     pub fn event<E: Event>(self) -> Result<E, JobError> {
@@ -199,10 +197,10 @@ impl<'a> Step<'a> {
         self.job.contexts().get::<T>()
     }
 
-    /// Takes what the handler of a `J` returned.
-    pub fn finish<J: Job, R: Returned<Output: Payload>>(self, returned: R) -> Outcome {
+    /// Takes what a handler returned, and keeps it if it is the job's `Output`.
+    pub fn finish<Output: 'static, R: Returned<Output: Payload>>(self, returned: R) -> Outcome {
         let output = returned.into_result()?;
-        if TypeId::of::<R::Output>() == TypeId::of::<J::Output>() {
+        if TypeId::of::<R::Output>() == TypeId::of::<Output>() {
             self.job.keep_output(&output)?;
         }
         Ok(())

@@ -35,6 +35,8 @@ pub(crate) enum Source {
 
 pub(crate) struct Wiring {
     sources: HashMap<TypeId, Source>,
+    /// The names of the types that the builder was given.
+    states: Vec<&'static str>,
     /// Each with the sources of its needs, if all of them have one.
     providers: Vec<(&'static Provider, Option<Vec<Source>>)>,
 }
@@ -72,6 +74,7 @@ impl Wiring {
             let by = format!("`#[scoped] {}` at {}", provider.name, provider.location);
             offer(provider.provides.id, (provider.provides.name)(), Source::Scoped(number), by);
         }
+        let names = states.iter().map(|state| (state.ty.name)()).collect();
         for State { ty, value, location } in states {
             offer(
                 ty.id,
@@ -82,7 +85,7 @@ impl Wiring {
         }
 
         let sources = offers.into_iter().map(|(id, (source, _))| (id, source)).collect();
-        let mut wiring = Self { sources, providers: Vec::new() };
+        let mut wiring = Self { sources, states: names, providers: Vec::new() };
         wiring.providers = providers
             .into_iter()
             .map(|provider| (provider, wiring.direct(provider.needs)))
@@ -103,7 +106,7 @@ impl Wiring {
         while let Some((name, location, needs)) = users.pop() {
             for need in needs {
                 match self.source(need.id) {
-                    None => problems.push(missing(name, location, need)),
+                    None => problems.push(self.missing(name, location, need)),
                     Some(&Source::Scoped(number))
                         if !std::mem::replace(&mut seen[number], true) =>
                     {
@@ -115,6 +118,19 @@ impl Wiring {
             }
         }
         self.direct(handler.needs).filter(|_| problems.is_empty()).ok_or(problems)
+    }
+
+    fn missing(&self, user: &str, location: Location, need: &Type) -> String {
+        let name = (need.name)();
+        let is_in_arc = |state: &&str| state.ends_with(&format!("::Arc<{name}>"));
+        let remedy = if self.states.iter().any(is_in_arc) {
+            "give its `Arc` to `.shared_state(…)` instead of `.state(…)`".into()
+        } else if name.starts_with("dyn ") {
+            format!("add `.shared_state::<{name}>(…)` to the worker")
+        } else {
+            "add `.state(…)` to the worker".into()
+        };
+        format!("{location}: `{user}` borrows `{name}`, which nothing provides; {remedy}")
     }
 
     fn direct(&self, needs: &[Type]) -> Option<Vec<Source>> {
@@ -152,18 +168,6 @@ impl Wiring {
             _ => false,
         })
     }
-}
-
-fn missing(user: &str, location: Location, need: &Type) -> String {
-    let name = (need.name)();
-    let remedy = if name.starts_with("dyn ") {
-        format!(".shared_state::<{name}>(…)")
-    } else {
-        ".state(…)".into()
-    };
-    format!(
-        "{location}: `{user}` borrows `{name}`, which nothing provides; add `{remedy}` to the worker"
-    )
 }
 
 fn check_context_names(contexts: &[&ContextType], problems: &mut Vec<String>) {

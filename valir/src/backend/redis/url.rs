@@ -155,7 +155,8 @@ fn finish(target: Target, unused: &Parameters) -> Result<Target, Error> {
 }
 
 fn parse_host(text: &str, default_port: u16) -> Result<Address, Error> {
-    let wrong = || malformed("check the host and the port, and percent-encode the password");
+    let wrong =
+        || malformed("it is like redis://:password@host:6379/0, with the password percent-encoded");
     let url = Url::parse(&format!("redis://{text}")).map_err(|_| wrong())?;
     let host = match url.host().ok_or_else(wrong)? {
         Host::Ipv6(address) => address.to_string(),
@@ -197,7 +198,5 @@ fn decode(text: &str) -> Result<String, Error> {
 }
 
 fn malformed(hint: &str) -> Error {
-    Error::Invalid(format!(
-        "the Redis URL is malformed, and should be like redis://:password@host:6379/0: {hint}"
-    ))
+    Error::Invalid(format!("the Redis URL is malformed: {hint}"))
 }

@@ -1,15 +1,15 @@
 //! Says why bytes did not decode: the field and the expected type, never the value.
 
-use serde::de::{self, Visitor, value};
+use serde::de::{self, DeserializeSeed, Visitor, value};
 use serde_path_to_error::{Segment, Track};
 
-use super::{ErasedCodec, Read};
+use super::erased::{ErasedCodec, Read};
 use crate::model::BoxError;
 
 pub(super) fn explain(
     codec: &dyn ErasedCodec,
     bytes: &[u8],
-    read: Read,
+    read: &mut Read,
     error: &BoxError,
 ) -> String {
     let reason = without_values(&error.to_string());
@@ -21,17 +21,16 @@ pub(super) fn explain(
 
 /// Reads again, tracking the path. Only its first step is named, and only if the type declares
 /// it: any other step may be the key of a map, which is the user's data.
-fn field_at_fault(codec: &dyn ErasedCodec, bytes: &[u8], read: Read) -> Option<&'static str> {
+fn field_at_fault(codec: &dyn ErasedCodec, bytes: &[u8], read: &mut Read) -> Option<&'static str> {
     let mut track = Track::new();
     let tracked = &mut |deserializer: &mut dyn erased_serde::Deserializer<'_>| {
-        let tracking = serde_path_to_error::Deserializer::new(deserializer, &mut track);
-        read(&mut <dyn erased_serde::Deserializer>::erase(tracking))
+        read.deserialize(serde_path_to_error::Deserializer::new(deserializer, &mut track))
     };
-    codec.decode_erased(bytes, tracked).err()?;
+    codec.decode_erased(bytes, &mut Read::Whole(tracked)).err()?;
     let Segment::Map { key } = track.path().iter().next()?.clone() else { return None };
 
     let mut fields: &[&str] = &[];
-    read(&mut <dyn erased_serde::Deserializer>::erase(Fields(&mut fields))).err()?;
+    read.deserialize(Names(&mut fields)).err()?;
     fields.iter().copied().find(|field| *field == key)
 }
 
@@ -55,9 +54,9 @@ fn without_values(message: &str) -> String {
 }
 
 /// A deserializer that only notes which fields a struct asks for.
-struct Fields<'a>(&'a mut &'static [&'static str]);
+struct Names<'a>(&'a mut &'static [&'static str]);
 
-impl<'de> de::Deserializer<'de> for Fields<'_> {
+impl<'de> de::Deserializer<'de> for Names<'_> {
     type Error = value::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Codec, Part};
+use super::{Codec, Part, erased::Stored};
 use crate::model::Error;
 
 pub(super) fn write<T: Serialize + ?Sized>(codec: &impl Codec, value: &T) -> Result<String, Error> {
@@ -17,8 +17,9 @@ pub(super) fn write<T: Serialize + ?Sized>(codec: &impl Codec, value: &T) -> Res
 
 pub(super) fn read<T: DeserializeOwned>(codec: &impl Codec, text: &str) -> Result<T, Error> {
     if codec.is_text() {
-        return Part::Text.decode(codec, text.as_bytes());
+        return Stored { part: Part::Text, codec, bytes: text.as_bytes() }.whole();
     }
     let not_base64 = |_| Part::Text.decode_error("the text of a binary codec must be Base64");
-    Part::Text.decode(codec, &BASE64_STANDARD.decode(text.trim()).map_err(not_base64)?)
+    let bytes = &BASE64_STANDARD.decode(text.trim()).map_err(not_base64)?;
+    Stored { part: Part::Text, codec, bytes }.whole()
 }

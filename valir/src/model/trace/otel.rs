@@ -18,7 +18,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::model::{
     Body, Context, ContextSpec, ContextType, Contexts, JobId, Keying, Location, Record, Timestamp,
-    contexts, event::split_delivery_name,
+    event::split_delivery_name, sealed,
 };
 
 /// A run that is due later than this after its request starts a trace of its own, with a link.
@@ -37,7 +37,7 @@ struct Trace {
 
 impl Context for Trace {
     const SPEC: &'static ContextSpec = &ContextSpec {
-        name: contexts::TRACE,
+        name: sealed::TRACE,
         aliases: &[],
         keying: Keying::Shared,
         location: Location { file: file!(), line: line!() },

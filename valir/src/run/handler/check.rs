@@ -24,7 +24,7 @@ impl<T, Registration> Unusable<T> for Registration {}
     message = "`{Self}` cannot travel with a job",
     label = "an owned parameter must serialize, deserialize and be `Send`",
     note = "derive `serde::Serialize` and `serde::Deserialize` for it",
-    note = "or borrow it as `&{Self}`, and give it to the worker with `.state(…)`"
+    note = "or borrow it as `&{Self}`: a worker lends its `Valir`, the `JobContext`, and what `.state(…)` gave it"
 )]
 pub trait JobParameter: Payload {}
 
@@ -70,14 +70,14 @@ impl<T: Payload> JobOutput for T {}
 pub trait HandlerResult {
     const OUTPUT: Type;
 
-    fn finish<J: Job>(self, step: Step<'_>) -> Outcome;
+    fn finish<Output: 'static>(self, step: Step<'_>) -> Outcome;
 }
 
 impl<R: Returned<Output: JobOutput>> HandlerResult for R {
     const OUTPUT: Type = Type::of::<R::Output>();
 
-    fn finish<J: Job>(self, step: Step<'_>) -> Outcome {
-        step.finish::<J, R>(self)
+    fn finish<Output: 'static>(self, step: Step<'_>) -> Outcome {
+        step.finish::<Output, R>(self)
     }
 }
 

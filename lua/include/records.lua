@@ -69,6 +69,9 @@ function rekey(job, rules)
   if rules == job.rules then
     return
   end
+  if job.schedule then
+    job.schedule, at = decode('<Hc0', rules, at + BEFORE_KEY)
+  end
   if job.once then
     job.once, at = decode('<Hc0', rules, at + BEFORE_KEY)
   end

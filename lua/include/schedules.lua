@@ -1,8 +1,9 @@
 -- Schedules. Each has one tick, which is an ordinary job, or else is unplanned until a client that
 -- can read its timing says when the next is.
 --
--- `schedules` has their definitions, as clients wrote them: a description after its length, and then
--- a template. `schedule-names` has their order, and `declared` the names of those that come from code.
+-- `schedules` has their definitions, as clients wrote them: a description after its length, a template
+-- whose rules have empty keys, and the rules with their keys. So like schedules have one head.
+-- `schedule-names` has their order, and `declared` the names of those that come from code.
 -- A schedule's state is in `unplanned`, as a version and a POSITION, or else in `planned`, where its
 -- tick's time and id follow.
 

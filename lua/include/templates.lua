@@ -7,9 +7,9 @@ local TEMPLATE = '<I4c0I4c0'
 
 templates = {}
 
+-- Returns its head, its body, and where it ends.
 function templates.open(template, at)
-  local head, body = decode(TEMPLATE, template, at)
-  return head, body
+  return decode(TEMPLATE, template, at)
 end
 
 local function call_on_large_body(command, head, body)

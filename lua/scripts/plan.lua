@@ -9,7 +9,7 @@ local TICK = '<dddc16'
 local UNPLANNED = prefix .. 'unplanned'
 
 meta()
-local names, done, planned = {}, {}, {}
+local names, done, planned, jobs = {}, {}, {}, {}
 for index = 1, take_number() do
   names[index] = take()
 end
@@ -19,13 +19,12 @@ for index = 1, #names do
   local name, state = names[index], states[index]
   local version, at, grace, id = decode(TICK, take())
   if state and decode('<d', state) == version then
-    local job = read_job(templates.open(schedules.template(definitions[index])))
-    if has(job.flags, LARGE) then
-      call('COPY', body_key(job.id), body_key(id))
-    end
-    job.id, job.enqueued, job.due = id, at, at
-    if grace > 0 then
-      job.rules = job.rules .. encode(RULE, TICK_OF, 0, grace, #name, name)
+    local head, body, rules_at = templates.open(schedules.template(definitions[index]))
+    local job, rules = jobs[head] or read_job(head, body), sub(definitions[index], rules_at)
+    jobs[head], job.id, job.enqueued, job.due, job.record = job, id, at, at, body
+    rekey(job, grace > 0 and rules .. encode(RULE, TICK_OF, 0, grace, #name, name) or rules)
+    if body == '' then
+      call('COPY', body_key(sub(head, 1, 16)), body_key(id))
     end
     save(job)
     enter(job)

@@ -16,6 +16,7 @@ on_both_backends!(
     a_tick_that_is_run_early_still_fires_at_its_time,
     a_call_of_a_unique_job_does_not_merge_into_a_tick,
     raw_claims_keep_a_schedule_going,
+    ticks_of_like_schedules_are_held_only_by_their_own_keys,
 );
 
 async fn a_tick_fires_once_and_never_early_however_many_workers_run(store: &Store) {
@@ -119,4 +120,27 @@ async fn raw_claims_keep_a_schedule_going(store: &Store) {
         claim.complete().await.unwrap();
     }
     assert_eq!(ticks, [start, start + HOUR, start + 2 * HOUR]);
+}
+
+#[job(queue = "ticks", serial(key = line))]
+async fn march(line: u8, runs: &Runs, job: &JobContext) {
+    runs.note(&line.to_string(), job).await;
+}
+
+async fn ticks_of_like_schedules_are_held_only_by_their_own_keys(store: &Store) {
+    let (clock, start) = (Clock::new(store).await, ago(HOUR / 2));
+    for name in 0..12 {
+        let schedule = clock.valir.schedule(name.to_string()).every(HOUR).starting_at(start);
+        schedule.job(March { line: name % 4 }).await.unwrap();
+    }
+    clock.runs.hold(true);
+    clock.start().await;
+    let lines: HashSet<_> = clock.runs.reach(4).await.into_iter().map(|run| run.text).collect();
+    let queue = clock.valir.queue("ticks");
+    assert_eq!((lines.len(), queue.stats().await.unwrap().held), (4, 8));
+
+    clock.runs.hold(false);
+    eventually("each has its next tick", async || queue.stats().await.unwrap().scheduled == 12)
+        .await;
+    assert_eq!(clock.runs.all().len(), 12);
 }

@@ -72,12 +72,13 @@ pub(super) fn stored(rules: &Rules) -> Vec<u8> {
 /// Whether Lua's `rekey` makes the one of the other: they differ only in their keys, and have
 /// those in the order in which it reads them.
 pub(super) fn are_alike(one: &[u8], other: &[u8]) -> bool {
-    const GATES: u8 = 2;
+    const GATES: u8 = 3;
     let place = |kind| match kind {
-        IDEMPOTENCY => Some(0),
-        SLOT | DEBOUNCE | THROTTLE => Some(1),
+        TICK_OF => Some(0),
+        IDEMPOTENCY => Some(1),
+        SLOT | DEBOUNCE | THROTTLE => Some(2),
         UNTIL_END | UNTIL_SETTLE | CONCURRENCY | RATE => Some(GATES),
-        MAX_WAIT => Some(3),
+        MAX_WAIT => Some(4),
         _ => None,
     };
     let terms = |rules| each(rules).map(|(terms, _)| terms);

@@ -9,6 +9,7 @@ use super::{
     format, library,
     link::Deadline,
     request::{Request, bytes, garbled, list, reply, tuple},
+    rules,
 };
 use crate::{
     backend::{
@@ -16,7 +17,8 @@ use crate::{
         schedules::{PAGE, PLAN_STEP, Removal, Schedules, Which},
     },
     model::{
-        Definition, Error, JobId, Position, ScheduleState, Submission, Tick, Timestamp, micros,
+        Definition, Error, JobId, Position, Rules, ScheduleState, Submission, Tick, Timestamp,
+        micros,
     },
 };
 
@@ -38,19 +40,21 @@ impl Write for Definition {
     }
 
     async fn send(client: &Client, all: Vec<Self>, deadline: Deadline) -> Answers<Self> {
-        let (mut described, mut jobs) = (Vec::new(), Vec::new());
-        for schedule in all {
-            described.push((describe(&schedule).ok_or_else(garbled)?, schedule.name));
+        let (mut described, mut jobs) = (Vec::new(), Vec::with_capacity(all.len()));
+        for mut schedule in all {
+            let rules = take_keys(schedule.job.rules.get_or_insert_default());
+            described.push((describe(&schedule).ok_or_else(garbled)?, schedule.name, rules));
             jobs.push(schedule.job);
         }
         let write = |request: &mut Request, ids: &mut [JobId]| {
             request.arg(client.result_ttl());
             client.stage_large_bodies(request, &jobs, ids);
             let (mut definition, mut head) = (Vec::new(), Vec::new());
-            for (((description, name), job), id) in described.iter().zip(&jobs).zip(ids) {
+            for (((description, name, rules), job), id) in described.iter().zip(&jobs).zip(ids) {
                 definition.clear();
                 format::put_short(&mut definition, description);
                 write_template(&mut definition, *id, job, &mut head);
+                definition.put_slice(rules);
                 request.arg(name).arg(&definition[..]);
             }
         };
@@ -127,6 +131,14 @@ fn describe(Definition { rhythm, about, digest, job, .. }: &Definition) -> Optio
     out.put_slice(digest);
     format::put_short(&mut out, &postcard::to_stdvec(rhythm).ok()?);
     postcard::to_extend(about, out).ok()
+}
+
+/// Empties the keys of a tick's rules, and returns the rules as they were.
+fn take_keys(rules: &mut Rules) -> Vec<u8> {
+    let stored = rules::stored(rules);
+    let gates = rules.gates.iter_mut().map(|gate| &mut gate.key);
+    gates.chain(&mut rules.schedule).for_each(String::clear);
+    stored
 }
 
 /// A TEMPLATE of `lua/include/templates.lua`. `head` is a buffer to work in.

@@ -13,12 +13,12 @@ local names, done, planned, jobs = {}, {}, {}, {}
 for index = 1, take_number() do
   names[index] = take()
 end
-local states = call_with('HMGET', UNPLANNED, names)
+local courses = call_with('HMGET', UNPLANNED, names)
 local definitions = call_with('HMGET', prefix .. 'schedules', names)
 for index = 1, #names do
-  local name, state = names[index], states[index]
+  local name, course = names[index], courses[index]
   local version, at, grace, id = decode(TICK, take())
-  if state and decode('<d', state) == version then
+  if course and decode('<d', course) == version then
     local head, body, rules_at = templates.open(schedules.template(definitions[index]))
     local job, rules = jobs[head] or read_job(head, body), sub(definitions[index], rules_at)
     jobs[head], job.id, job.enqueued, job.due, job.record = job, id, at, at, body
@@ -29,7 +29,7 @@ for index = 1, #names do
     save(job)
     enter(job)
     local size = #done + 1
-    done[size], planned[2 * size - 1], planned[2 * size] = name, name, encode('<c40dc16', state, at, id)
+    done[size], planned[2 * size - 1], planned[2 * size] = name, name, encode('<c16dc0', id, at, course)
   end
 end
 call_with('HSET', prefix .. 'planned', planned)

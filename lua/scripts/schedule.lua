@@ -15,46 +15,47 @@ if not bodies_are_staged() then
 end
 
 local DEFINITIONS, UNPLANNED = prefix .. 'schedules', prefix .. 'unplanned'
-local states, names, size, beginning = {}, {}, 0, nil
+local courses, names, size, beginnings = {}, {}, 0, {}
 local lease_of, refused = lease_index(), {}
 
 local function write()
   flush()
-  call_with('HSET', UNPLANNED, states)
+  call_with('HSET', UNPLANNED, courses)
   call_with('ZADD', prefix .. 'schedule-names', names)
-  states, names, size = {}, {}, 0
+  courses, names, size = {}, {}, 0
 end
 
--- Its definition has been stored.
-local function start(name, definition, position)
-  local flags = byte(definition, 3)
+-- Its definition has been stored. `old` is the course of the one that it replaces.
+local function start(name, definition, old)
+  local flags, pace = schedules.describe(definition)
   if has(flags, schedules.LARGE) then
     templates.keep(schedules.template(definition))
   end
   if has(flags, schedules.DECLARED) then
     call('SADD', prefix .. 'declared', name)
     local retired = call('GETDEL', prefix .. 'retired:' .. name)
-    if retired and sub(retired, 33) == select(3, schedules.describe(definition)) then
-      position = position or sub(retired, 1, 32)
-    end
+    old = old or retired
   end
-  beginning = beginning or schedules.unplanned_state()
+  beginnings[pace] = beginnings[pace] or schedules.set_out(pace)
   size = size + 2
-  states[size - 1], states[size] = name, position and schedules.unplanned_state(position) or beginning
+  courses[size - 1], courses[size] = name, old and schedules.set_out(pace, old) or beginnings[pace]
   names[size - 1], names[size] = '0', name
 end
 
--- Storing it again mends a schedule whose tick was deleted from outside.
+-- Storing it again mends a schedule whose tick or course was deleted from outside.
 local function is_whole(name)
   local planned = get(prefix .. 'planned', name)
-  return not planned or get(RECORDS, sub(planned, -16))
+  if planned then
+    return get(RECORDS, sub(planned, 1, 16))
+  end
+  return get(UNPLANNED, name)
 end
 
 -- Returns whether it is refused.
 local function replace(name, definition)
   local old = call('HGET', DEFINITIONS, name)
-  local flags, digest, rhythm = schedules.describe(definition)
-  local old_flags, old_digest, old_rhythm = schedules.describe(old)
+  local flags, _, digest = schedules.describe(definition)
+  local old_flags, _, old_digest = schedules.describe(old)
   local is_refused = has(old_flags, schedules.DECLARED) and not has(flags, schedules.DECLARED)
   if is_refused or (digest == old_digest and is_whole(name)) then
     templates.drop(schedules.template(definition))
@@ -62,9 +63,9 @@ local function replace(name, definition)
   end
   -- This very call may have stored the old one.
   write()
-  local position = schedules.retract(name, old, result_ttl, lease_of)
+  local course = schedules.retract(name, old, result_ttl, lease_of)
   call('HSET', DEFINITIONS, name, definition)
-  start(name, definition, rhythm == old_rhythm and position)
+  start(name, definition, course)
 end
 
 local place = 0
@@ -77,7 +78,7 @@ while more_arguments() do
   end
   place = place + 1
 end
-if beginning and not was_unplanned then
+if next(beginnings) and not was_unplanned then
   hint('a tick is wanted')
 end
 write()

@@ -1,30 +1,25 @@
 -- Reads schedules.
 --
 -- In:  "declared"; or "unplanned" and the most to read; or "page", the most, and a bound on names.
--- Out: the time, their names, their states, and their descriptions.
+-- Out: the time, and a list. For "unplanned" it has each one's name and course. Otherwise it has each
+--      one's name; its entry in `planned`, or the same with zeros for the tick; and its description.
 
 meta()
-local which, names, states = take(), {}, {}
+local which, names = take()
 if which == 'unplanned' then
   -- At random, so that two clients mostly plan different ones.
-  local found = call('HRANDFIELD', prefix .. 'unplanned', take(), 'WITHVALUES')
-  for index = 1, #found / 2 do
-    names[index], states[index] = found[2 * index - 1], found[2 * index]
-  end
+  return { now(), call('HRANDFIELD', prefix .. 'unplanned', take(), 'WITHVALUES') }
+elseif which == 'declared' then
+  names = call('SMEMBERS', prefix .. 'declared')
 else
-  if which == 'declared' then
-    names = call('SMEMBERS', prefix .. 'declared')
-  else
-    local most = take()
-    names = call('ZRANGE', prefix .. 'schedule-names', take(), '+', 'BYLEX', 'LIMIT', '0', most)
-  end
-  for index, name in ipairs(names) do
-    states[index] = get(prefix .. 'planned', name) or get(prefix .. 'unplanned', name)
-  end
+  local most = take()
+  names = call('ZRANGE', prefix .. 'schedule-names', take(), '+', 'BYLEX', 'LIMIT', '0', most)
 end
 
-local descriptions = call_with('HMGET', prefix .. 'schedules', names) or {}
-for index = 1, #descriptions do
-  descriptions[index] = decode('<Hc0', descriptions[index])
+local found, no_tick = {}, string.rep('\0', 24)
+for index, name in ipairs(names) do
+  found[3 * index - 2] = name
+  found[3 * index - 1] = get(prefix .. 'planned', name) or no_tick .. get(prefix .. 'unplanned', name)
+  found[3 * index] = decode('<Hc0', get(prefix .. 'schedules', name))
 end
-return { now(), names, states, descriptions }
+return { now(), found }

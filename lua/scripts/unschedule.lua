@@ -18,19 +18,18 @@ local definition = call('HGET', prefix .. 'schedules', name)
 if not definition then
   return with_receipt('absent')
 end
-local flags, _, rhythm = schedules.describe(definition)
-local declared = has(flags, schedules.DECLARED)
+local declared = has(schedules.describe(definition), schedules.DECLARED)
 if roster and not declared then
   return with_receipt('absent')
 elseif declared and roster ~= meta().roster then
   return with_receipt('declared')
 end
-local position = schedules.retract(name, definition, result_ttl)
+local course = schedules.retract(name, definition, result_ttl)
 call('HDEL', prefix .. 'schedules', name)
 call('ZREM', prefix .. 'schedule-names', name)
 call('SREM', prefix .. 'declared', name)
-if declared and position then
-  call('SET', prefix .. 'retired:' .. name, position .. rhythm, 'PX', REMEMBERED_MS)
+if declared and course then
+  call('SET', prefix .. 'retired:' .. name, course, 'PX', REMEMBERED_MS)
 end
 commit()
 return with_receipt('removed')

@@ -65,7 +65,7 @@ pub(crate) use linked::Linked;
 pub(crate) use parcel::{EventParcel, Parcel};
 pub(crate) use record::{Calls, Crashes, Notes, Output, Record, Ties};
 pub(crate) use schedule::{
-    About, Definition, Digest, Position, Rhythm, ScheduleState, Tick, Ticks,
+    About, Course, Definition, Digest, Position, Rhythm, ScheduleState, Tick, Ticks,
 };
 pub(crate) use sealed::stored_contexts;
 pub(crate) use spec::DEFAULT_QUEUE;

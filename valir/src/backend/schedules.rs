@@ -5,7 +5,7 @@
 
 use async_trait::async_trait;
 
-use crate::model::{Definition, Error, ScheduleState, Tick, Timestamp};
+use crate::model::{Course, Definition, Error, ScheduleState, Tick, Timestamp};
 
 /// The most schedules or groups on a page.
 pub(super) const PAGE: usize = 100;
@@ -25,6 +25,9 @@ pub(crate) trait Schedules {
     /// Also returns the store's time.
     async fn schedules(&self, which: Which<'_>) -> Result<(Timestamp, Vec<ScheduleState>), Error>;
 
+    /// The store's time, and any [`PLAN_STEP`] of the schedules that lack a tick.
+    async fn unplanned(&self) -> Result<(Timestamp, Vec<Course>), Error>;
+
     /// Stores each tick whose schedule still lacks one, at that version. No two are of one schedule. Returns
     /// whether any is left unplanned.
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error>;
@@ -35,8 +38,6 @@ pub(crate) enum Which<'a> {
     /// The first [`PAGE`] whose names come after this one.
     Page(Option<&'a str>),
     Declared,
-    /// Any [`PLAN_STEP`] of them.
-    Unplanned,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

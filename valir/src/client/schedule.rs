@@ -51,15 +51,15 @@ impl Valir {
 
     /// Stores the next tick of some of the schedules that have none.
     pub(crate) async fn plan_ticks(&self) -> Result<Planned, Error> {
-        let (now, states) = self.backend().schedules(Which::Unplanned).await?;
+        let (now, courses) = self.backend().unplanned().await?;
         let (mut timings, mut ticks, mut obstacle) = (HashMap::new(), Vec::new(), None);
-        for state in &states {
-            let timing = &state.rhythm.timing;
+        for course in &courses {
+            let timing = &course.rhythm.timing;
             let read = timings.entry(timing).or_insert_with(|| Ticks::new(timing));
-            match read.as_ref().map(|read| state.next_tick(read, now)) {
+            match read.as_ref().map(|read| course.next_tick(read, now)) {
                 Ok(Some(tick)) => ticks.push(tick),
-                Ok(None) => obstacle = Some(format!("{:?} has no later tick", state.name)),
-                Err(error) => obstacle = Some(format!("{:?}: {error}", state.name)),
+                Ok(None) => obstacle = Some(format!("{:?} has no later tick", course.name)),
+                Err(error) => obstacle = Some(format!("{:?}: {error}", course.name)),
             }
         }
         if let Some(obstacle) = obstacle.filter(|_| ticks.is_empty()) {
@@ -174,13 +174,12 @@ impl Schedule {
         let draft = self.draft.ok_or_else(|| invalid("needs a `job`"))?;
         let job = draft?.finish(&self.valir, &self.options)?;
         let about = amend(About {
-            missed: self.missed,
             declared: false,
             job: job.body.name().into(),
             queue: job.queue.to_string(),
         });
         let rhythm = Rhythm { timing, start: self.start.map(|start| start.0) };
-        Definition::new(self.name, rhythm, about, job)
+        Definition::new(self.name, rhythm, self.missed, about, job)
     }
 }
 

@@ -96,7 +96,6 @@ pub(crate) struct Rhythm {
 /// The rest of what a client reads of a schedule.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct About {
-    pub missed: Missed,
     pub declared: bool,
     pub job: String,
     pub queue: String,
@@ -110,6 +109,7 @@ pub(crate) type Digest = [u8; 16];
 pub(crate) struct Definition {
     pub name: String,
     pub rhythm: Rhythm,
+    pub missed: Missed,
     pub about: About,
     pub digest: Digest,
     /// What each tick is a copy of.
@@ -120,6 +120,7 @@ impl Definition {
     pub fn new(
         name: String,
         rhythm: Rhythm,
+        missed: Missed,
         about: About,
         mut job: Submission,
     ) -> Result<Self, Error> {
@@ -139,10 +140,10 @@ impl Definition {
 
         let Head { name: _, codec, contexts, retry, idempotency_key, event } = job.body.head();
         let head = (codec, sealed::untraced(contexts), retry, idempotency_key, event);
-        let described = (&rhythm, &about, job.priority, rules, head);
+        let described = (&rhythm, missed, &about, job.priority, rules, head);
         let hash = Sha256::new_with_prefix(body::append(&described, Vec::with_capacity(256)));
         let hash = hash.chain_update(job.body.payload()).finalize();
-        Ok(Self { name, rhythm, about, digest: std::array::from_fn(|at| hash[at]), job })
+        Ok(Self { name, rhythm, missed, about, digest: std::array::from_fn(|at| hash[at]), job })
     }
 }
 
@@ -158,16 +159,23 @@ pub(crate) struct Position {
     pub ended: Timestamp,
 }
 
-/// A schedule as a backend hands it out.
+/// All that it takes to work out a schedule's next tick.
 #[derive(Debug, Clone)]
-pub(crate) struct ScheduleState {
+pub(crate) struct Course {
     pub name: String,
-    /// Changes whenever it loses its tick or is replaced.
+    /// Changes whenever the schedule loses its tick or is replaced.
     pub version: u64,
     pub rhythm: Rhythm,
+    pub missed: Missed,
+    pub position: Position,
+}
+
+/// A schedule as a backend lists it.
+#[derive(Debug, Clone)]
+pub(crate) struct ScheduleState {
+    pub course: Course,
     pub about: About,
     pub digest: Digest,
-    pub position: Position,
     /// The stored tick, and its time.
     pub tick: Option<(JobId, Timestamp)>,
 }
@@ -182,7 +190,7 @@ pub(crate) struct Tick {
     pub grace: Option<Duration>,
 }
 
-impl ScheduleState {
+impl Course {
     pub fn next_tick(&self, ticks: &Ticks, now: Timestamp) -> Option<Tick> {
         let Position { stored, after, started, ended } = self.position;
         // A start that was given can be a tick itself.
@@ -192,7 +200,7 @@ impl ScheduleState {
         };
         let next = |time: Timestamp| ticks.first_after(after.max(time), origin);
         let grace = |at| next(at).map_or(GRACE, |following| following.since(at).min(GRACE));
-        let (at, grace) = match self.about.missed {
+        let (at, grace) = match self.missed {
             Missed::All => (next(after)?, None),
             Missed::Once => (next(started)?, None),
             Missed::Skip => {
@@ -202,21 +210,24 @@ impl ScheduleState {
         };
         Some(Tick { name: self.name.clone(), version: self.version, at, grace })
     }
+}
 
+impl ScheduleState {
     pub fn info(self, now: Timestamp) -> ScheduleInfo {
-        let planned = || Some(self.next_tick(&Ticks::new(&self.rhythm.timing).ok()?, now)?.at);
-        let next_tick = self.tick.map(|(_, at)| at).or_else(planned).map(Into::into);
-        let has_fired = self.position.ended > Timestamp::default();
+        let Self { course, about, tick, .. } = self;
+        let planned = || Some(course.next_tick(&Ticks::new(&course.rhythm.timing).ok()?, now)?.at);
+        let next_tick = tick.map(|(_, at)| at).or_else(planned).map(Into::into);
+        let has_fired = course.position.ended > Timestamp::default();
         ScheduleInfo {
-            name: self.name,
-            timing: self.rhythm.timing,
-            missed: self.about.missed,
-            job: self.about.job,
-            queue: self.about.queue,
-            is_declared: self.about.declared,
+            name: course.name,
+            timing: course.rhythm.timing,
+            missed: course.missed,
+            job: about.job,
+            queue: about.queue,
+            is_declared: about.declared,
             next_tick,
-            last_tick: has_fired.then(|| self.position.after.into()),
-            tick: self.tick.map(|(id, _)| id),
+            last_tick: has_fired.then(|| course.position.after.into()),
+            tick: tick.map(|(id, _)| id),
         }
     }
 }

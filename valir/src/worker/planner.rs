@@ -100,7 +100,7 @@ impl Planner {
     async fn follow(&self, roster: &Roster, precedence: Precedence) -> Result<(), Error> {
         let backend = self.valir.backend();
         let (_, stored) = backend.schedules(Which::Declared).await?;
-        for name in stored.iter().map(|schedule| &schedule.name) {
+        for name in stored.iter().map(|schedule| &schedule.course.name) {
             let versions = step(name, [0; 16])..=step(name, [u8::MAX; 16]);
             if roster.steps.range(versions).next().is_none() {
                 backend.remove_schedule(name, Some(roster.version)).await?;
@@ -108,7 +108,8 @@ impl Planner {
         }
         for own in &self.declared {
             let is_live = stored.iter().any(|stored| {
-                stored.name == own.name && roster.steps.contains(&step(&own.name, stored.digest))
+                stored.course.name == own.name
+                    && roster.steps.contains(&step(&own.name, stored.digest))
             });
             if precedence == Precedence::Own || !is_live {
                 backend.put_schedule(own.clone()).await?;

@@ -18,7 +18,8 @@ use crate::{
         schedules::{PAGE, PLAN_STEP, Removal, Schedules, Which},
     },
     model::{
-        Definition, Error, JobId, Position, ScheduleState, Submission, Tick, Timestamp, micros,
+        Course, Definition, Error, JobId, Position, ScheduleState, Submission, Tick, Timestamp,
+        micros,
     },
 };
 
@@ -48,6 +49,15 @@ impl Schedules for Memory {
         self.call(|store| (store.now, store.timetable.read(which))).await
     }
 
+    async fn unplanned(&self) -> Result<(Timestamp, Vec<Course>), Error> {
+        self.call(|store| {
+            let Timetable { all, unplanned } = &store.timetable;
+            let found = unplanned.iter().take(PLAN_STEP).filter_map(|name| all.get(name));
+            (store.now, found.map(|(state, _)| state.course.clone()).collect())
+        })
+        .await
+    }
+
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error> {
         self.call(|store| {
             for tick in ticks {
@@ -70,10 +80,6 @@ impl Timetable {
             Which::Declared => {
                 self.all.values().filter(|(it, _)| it.about.declared).map(state).collect()
             }
-            Which::Unplanned => {
-                let names = self.unplanned.iter().take(PLAN_STEP);
-                names.filter_map(|name| self.all.get(name)).map(state).collect()
-            }
         }
     }
 }
@@ -87,33 +93,25 @@ impl Store {
         if let Some((state, _)) = self.timetable.all.get_mut(name)
             && let Some((_, at)) = state.tick.take_if(|(id, _)| *id == job.record.id)
         {
-            pass(&mut state.position, at, self.now, ran);
-            state.version = version;
+            pass(&mut state.course.position, at, self.now, ran);
+            state.course.version = version;
             self.want_tick(name);
         }
     }
 
     fn put_schedule(&mut self, schedule: Definition) -> bool {
-        let Definition { name, rhythm, about, digest, job } = schedule;
+        let Definition { name, rhythm, missed, about, digest, job } = schedule;
         match self.timetable.all.get(&name) {
             Some((old, _)) if old.about.declared && !about.declared => return false,
             Some((old, _)) if old.digest == digest => return true,
             _ => {}
         }
-        let old = self.retract(&name).filter(|old| old.rhythm == rhythm);
+        let old = self.retract(&name).map(|old| old.course).filter(|old| old.rhythm == rhythm);
         let position =
             old.map_or(Position { stored: self.now, ..Position::default() }, |it| it.position);
         self.want_tick(&name);
-        let version = self.tick();
-        let state = ScheduleState {
-            name: name.clone(),
-            version,
-            rhythm,
-            about,
-            digest,
-            position,
-            tick: None,
-        };
+        let course = Course { name: name.clone(), version: self.tick(), rhythm, missed, position };
+        let state = ScheduleState { course, about, digest, tick: None };
         self.timetable.all.insert(name, (state, job));
         true
     }
@@ -124,7 +122,9 @@ impl Store {
         self.timetable.unplanned.remove(name);
         if let Some((id, at)) = state.tick {
             match self.jobs.get(&id).map(|job| job.place) {
-                Some(Place::Running(_)) => pass(&mut state.position, at, self.now, Duration::ZERO),
+                Some(Place::Running(_)) => {
+                    pass(&mut state.course.position, at, self.now, Duration::ZERO)
+                }
                 _ => self.drop_waiting(id),
             }
         }
@@ -139,7 +139,7 @@ impl Store {
     fn plan(&mut self, tick: &Tick) {
         let found = self.timetable.all.get_mut(&tick.name);
         let Some((state, job)) =
-            found.filter(|(state, _)| state.version == tick.version && state.tick.is_none())
+            found.filter(|(state, _)| state.course.version == tick.version && state.tick.is_none())
         else {
             return;
         };

@@ -17,8 +17,8 @@ use crate::{
         schedules::{PAGE, PLAN_STEP, Removal, Schedules, Which},
     },
     model::{
-        Definition, Error, JobId, Position, Rules, ScheduleState, Submission, Tick, Timestamp,
-        micros,
+        Course, Definition, Error, JobId, Position, Rules, ScheduleState, Submission, Tick,
+        Timestamp, micros,
     },
 };
 
@@ -90,17 +90,19 @@ impl Schedules for Redis {
         let mut request = self.0.script(&library::SCHEDULES);
         match which {
             Which::Declared => request.arg("declared"),
-            Which::Unplanned => request.arg("unplanned").arg(PLAN_STEP),
             Which::Page(after) => {
                 request.arg("page").arg(PAGE).arg(format::after(after.map(str::as_bytes)))
             }
         };
-        let [now, names, states, descriptions] = tuple(self.0.read(request).await?)?;
-        let read = |((name, state), description)| {
-            read_state(reply(name)?, &bytes(state)?, &bytes(description)?).ok_or_else(garbled)
-        };
-        let states = list(names)?.into_iter().zip(list(states)?).zip(list(descriptions)?).map(read);
-        Ok((Timestamp(reply(now)?), states.collect::<Result<_, _>>()?))
+        let read =
+            |[name, planned, description]: [Vec<u8>; 3]| read_state(name, &planned, &description);
+        self.read_schedules(request, read).await
+    }
+
+    async fn unplanned(&self) -> Result<(Timestamp, Vec<Course>), Error> {
+        let mut request = self.0.script(&library::SCHEDULES);
+        request.arg("unplanned").arg(PLAN_STEP);
+        self.read_schedules(request, |[name, course]| read_course(name, &course)).await
     }
 
     async fn plan(&self, ticks: &[Tick]) -> Result<bool, Error> {
@@ -110,6 +112,21 @@ impl Schedules for Redis {
             request.arg(write_tick(tick));
         }
         reply(self.0.read(request).await?)
+    }
+}
+
+impl Redis {
+    /// The reply has the time, and `N` strings for each schedule.
+    async fn read_schedules<T, const N: usize>(
+        &self,
+        request: Request,
+        read: fn([Vec<u8>; N]) -> Option<T>,
+    ) -> Result<(Timestamp, Vec<T>), Error> {
+        let [now, found] = tuple(self.0.read(request).await?)?;
+        let mut strings = list(found)?.into_iter().map(bytes).collect::<Result<Vec<_>, _>>()?;
+        let each = strings.as_chunks_mut::<N>().0.iter_mut();
+        let all = each.map(|parts| read(parts.each_mut().map(std::mem::take)).ok_or_else(garbled));
+        Ok((Timestamp(reply(now)?), all.collect::<Result<_, _>>()?))
     }
 }
 
@@ -124,12 +141,12 @@ fn write_tick(tick: &Tick) -> Vec<u8> {
     out
 }
 
-/// Its flags, its digest, its rhythm after its length, and the rest, which Lua does not read.
-fn describe(Definition { rhythm, about, digest, job, .. }: &Definition) -> Option<Vec<u8>> {
+/// Its flags, its pace after its length, its digest, and the rest, which Lua does not read.
+fn describe(Definition { rhythm, missed, about, digest, job, .. }: &Definition) -> Option<Vec<u8>> {
     let mut out = Vec::with_capacity(128);
     out.put_u8(DECLARED * u8::from(about.declared) + LARGE * u8::from(format::is_large(job)));
+    format::put_short(&mut out, &postcard::to_stdvec(&(missed, rhythm)).ok()?);
     out.put_slice(digest);
-    format::put_short(&mut out, &postcard::to_stdvec(rhythm).ok()?);
     postcard::to_extend(about, out).ok()
 }
 
@@ -149,19 +166,24 @@ fn write_template(out: &mut Vec<u8>, id: JobId, job: &Submission, head: &mut Vec
     format::put_long(out, if format::is_large(job) { &[] } else { job.body.stored() });
 }
 
-fn read_state(name: String, mut state: &[u8], description: &[u8]) -> Option<ScheduleState> {
-    let mut time = || format::timestamp(&mut state);
+fn read_course(name: Vec<u8>, mut course: &[u8]) -> Option<Course> {
+    let mut time = || format::timestamp(&mut course);
     let version = time()?.0;
     let position = Position { stored: time()?, after: time()?, started: time()?, ended: time()? };
-    let at = time();
-    let ([_flags, digest @ ..], mut rest) = description.split_first_chunk::<17>()?;
+    let (missed, rhythm) = postcard::from_bytes(course).ok()?;
+    Some(Course { name: String::from_utf8(name).ok()?, version, rhythm, missed, position })
+}
+
+fn read_state(name: Vec<u8>, planned: &[u8], description: &[u8]) -> Option<ScheduleState> {
+    let (&tick, mut course) = planned.split_first_chunk()?;
+    let at = format::timestamp(&mut course)?;
+    let mut after_flags = description.get(1..)?;
+    let _pace = format::short(&mut after_flags)?;
+    let (&digest, about) = after_flags.split_first_chunk()?;
     Some(ScheduleState {
-        name,
-        version,
-        rhythm: postcard::from_bytes(format::short(&mut rest)?).ok()?,
-        about: postcard::from_bytes(rest).ok()?,
-        digest: *digest,
-        position,
-        tick: format::read_entries(state).next().zip(at),
+        course: read_course(name, course)?,
+        about: postcard::from_bytes(about).ok()?,
+        digest,
+        tick: (tick != [0; 16]).then(|| (JobId::from_bytes(tick), at)),
     })
 }

@@ -9,7 +9,7 @@ use super::MessagePack;
 use super::{
     Codec, Json, MESSAGE_PACK, Part, Shape,
     erased::{ErasedCodec, Read, Stored},
-    fields::{Slots, Struct},
+    fields::{Keys, Slots, Struct},
 };
 use crate::model::{Error, limits};
 
@@ -103,9 +103,8 @@ impl Encoded<'_> {
     pub fn fill(&self, shape: &'static Shape, mut slots: impl Slots) -> Result<(), Error> {
         if self.codec == JSON {
             let mut json = serde_json::Deserializer::from_slice(self.bytes);
-            if json.deserialize_map(Struct { shape, slots: &mut slots }).is_ok()
-                && json.end().is_ok()
-            {
+            let visitor = Struct { shape, slots: &mut slots, keys: Keys::Bytes };
+            if json.deserialize_map(visitor).is_ok() && json.end().is_ok() {
                 return Ok(());
             }
         }

@@ -33,7 +33,8 @@ impl Shape {
         mut slots: impl Slots,
         from: D,
     ) -> Result<(), D::Error> {
-        from.deserialize_struct(self.name, self.fields, Struct { shape: self, slots: &mut slots })
+        let visitor = Struct { shape: self, slots: &mut slots, keys: Keys::Identifiers };
+        from.deserialize_struct(self.name, self.fields, visitor)
     }
 }
 
@@ -122,6 +123,15 @@ impl<T: Field, Rest: Slots> Slots for (&mut Option<T>, Rest) {
 pub(super) struct Struct<'a, S> {
     pub shape: &'a Shape,
     pub slots: &'a mut S,
+    pub keys: Keys,
+}
+
+/// What the format is asked for, to learn a field's name.
+#[derive(Clone, Copy)]
+pub(super) enum Keys {
+    Identifiers,
+    /// Spares JSON the check that each name is UTF-8, which comparing it makes needless.
+    Bytes,
 }
 
 impl<'de, S: Slots> Visitor<'de> for Struct<'_, S> {
@@ -133,8 +143,8 @@ impl<'de, S: Slots> Visitor<'de> for Struct<'_, S> {
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Self { shape, slots } = self;
-        let mut names = Names { fields: shape.fields, seen: 0 };
+        let Self { shape, slots, keys } = self;
+        let mut names = Names { fields: shape.fields, keys, seen: 0 };
         while let Some(index) = map.next_key_seed(&names)? {
             names.note(index)?;
             map.next_value_seed(Slot { slots, index })?;
@@ -146,7 +156,7 @@ impl<'de, S: Slots> Visitor<'de> for Struct<'_, S> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<(), A::Error> {
-        let Self { shape, slots } = self;
+        let Self { shape, slots, .. } = self;
         for index in 0..shape.fields.len() {
             if seq.next_element_seed(Slot { slots, index })?.is_none() {
                 return Err(A::Error::invalid_length(index, shape));
@@ -175,6 +185,7 @@ const UNKNOWN: usize = usize::MAX;
 /// Turns each key into its field's index, and knows which have come.
 struct Names {
     fields: &'static [&'static str],
+    keys: Keys,
     /// A bit for each field.
     seen: u64,
 }
@@ -206,7 +217,10 @@ impl<'de> DeserializeSeed<'de> for &Names {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<usize, D::Error> {
-        from.deserialize_identifier(self)
+        match self.keys {
+            Keys::Identifiers => from.deserialize_identifier(self),
+            Keys::Bytes => from.deserialize_bytes(self),
+        }
     }
 }
 
@@ -228,7 +242,13 @@ impl Visitor<'_> for &Names {
 
     #[inline]
     fn visit_bytes<E: de::Error>(self, name: &[u8]) -> Result<usize, E> {
-        Ok(self.fields.iter().position(|field| field.as_bytes() == name).unwrap_or(UNKNOWN))
+        // Fields nearly always come in their order.
+        let is_named = |field: &&str| field.as_bytes() == name;
+        let next = self.seen.trailing_ones() as usize;
+        if self.fields.get(next).is_some_and(is_named) {
+            return Ok(next);
+        }
+        Ok(self.fields.iter().position(is_named).unwrap_or(UNKNOWN))
     }
 }
 

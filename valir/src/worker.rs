@@ -17,6 +17,7 @@ mod gauges;
 mod handle;
 mod history;
 mod keeper;
+mod launch;
 mod ledger;
 mod life;
 mod pace;

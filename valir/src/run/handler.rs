@@ -52,7 +52,7 @@ pub struct Provider {
     pub provides: Type,
     /// The `&T` parameters, in order.
     pub needs: &'static [Type],
-    /// Calls the function and wraps its value with [`Shared::new`].
+    /// Calls the function and wraps its value with `Shared::new`.
     pub build: for<'a> fn(Step<'a>) -> BoxFuture<'a, Result<Shared, JobError>>,
     pub location: Location,
 }

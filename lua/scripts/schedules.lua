@@ -5,7 +5,8 @@
 --      one's name; its entry in `planned`, or the same with zeros for the tick; and its description.
 
 meta()
-local which, names = take()
+local which = take()
+local names
 if which == 'unplanned' then
   -- At random, so that two clients mostly plan different ones.
   return { now(), call('HRANDFIELD', prefix .. 'unplanned', take(), 'WITHVALUES') }

@@ -123,7 +123,7 @@ impl Store {
         if let Some((id, at)) = state.tick {
             match self.jobs.get(&id).map(|job| job.place) {
                 Some(Place::Running(_)) => {
-                    pass(&mut state.course.position, at, self.now, Duration::ZERO)
+                    pass(&mut state.course.position, at, self.now, Duration::ZERO);
                 }
                 _ => self.drop_waiting(id),
             }

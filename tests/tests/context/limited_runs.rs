@@ -209,8 +209,8 @@ async fn limits_combine_with_every_other_key_and_leave_nothing_behind(store: &St
     assert_eq!(readings.last, last);
     assert!(readings.most <= 3, "{} ran at once", readings.most);
     // A run notes its start a moment after the worker does, and a loaded machine stretches that.
-    let least = readings.starts.windows(26).map(|starts| starts[25] - starts[0]).min().unwrap();
-    assert!(least >= LONG_WINDOW * 9 / 10, "26 starts within {least:?}");
+    let shortest = readings.starts.windows(26).map(|starts| starts[25] - starts[0]).min().unwrap();
+    assert!(shortest >= LONG_WINDOW * 9 / 10, "26 starts within {shortest:?}");
     if let Store::Redis(server) = store {
         let is_of_a_gate = |key: &Vec<u8>| {
             let key = String::from_utf8_lossy(key);

@@ -197,3 +197,31 @@ async fn a_closure_logs_inside_a_span_with_its_name_and_its_worker() {
     let line = logged.lines().find(|line| line.contains("warming")).unwrap();
     assert_mentions(&line, &["warm-cache", worker.id()]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn concurrent_closures_are_bounded_by_the_workers_concurrency() {
+    let stage = Stage::new(&Store::Memory, QUEUE).await;
+    let worker = stage.worker().concurrency(2).start().await.unwrap();
+    for n in 0..5 {
+        let log = stage.log.clone();
+        let wait = worker.submit("wait", move |_| async move { log.pause_at(n).await });
+        wait.concurrent().await.unwrap();
+    }
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(stage.log.lines().len(), 2);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_closure_that_does_not_yield_is_reported_as_dropped() {
+    let stage = Stage::new(&Store::Memory, QUEUE).await;
+    let worker = stage.worker().shutdown_timeout(Duration::ZERO).start().await.unwrap();
+    let (log, (release, released)) = (stage.log.clone(), std::sync::mpsc::channel::<()>());
+    let block = move |_| async move {
+        log.note("blocking");
+        tokio::task::block_in_place(move || released.recv().unwrap_or_default());
+    };
+    worker.submit("block", block).await.unwrap();
+    stage.log.seen("blocking").await;
+    assert_eq!(worker.stop().await.unwrap().closures_dropped, 1);
+    drop(release);
+}

@@ -46,6 +46,20 @@ async fn after_a_restart_that_kept_nothing_each_worker_subscribes_again() {
 }
 
 #[tokio::test]
+async fn after_a_flush_that_cuts_no_connection_a_worker_subscribes_again() {
+    let server = Server::start();
+    let service = audience_at(server.url(), "news").await;
+    service.listen(&["flushed"]).await;
+    let listens = async || server.call::<Vec<String>>(&["PUBSUB", "CHANNELS"]).len() == 1;
+    eventually("it has made its connections", listens).await;
+    service.publish(0).await;
+    service.finished(&["flushed"]).await;
+
+    server.call::<()>(&["FLUSHALL"]);
+    eventually("it is back", async || service.publish(1).await == 1).await;
+}
+
+#[tokio::test]
 async fn after_a_restart_from_an_older_snapshot_a_worker_subscribes_again() {
     let mut server = Server::start();
     let service = audience_at(server.url(), "news").await;

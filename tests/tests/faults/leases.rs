@@ -100,8 +100,11 @@ async fn a_job_claimed_for_a_frozen_worker_does_not_start_there_once_it_is_lost(
 #[tokio::test]
 async fn a_worker_that_alone_is_cut_off_loses_its_jobs_and_is_told() {
     let scene = Scene::new().await;
+    // This one ends first, under the same lease.
+    scene.enqueue_notes(3..4).await;
+    scene.valir.enqueue_batch((0..3).map(|n| Hold { n })).await.unwrap();
     scene.proxied_worker("cut off").await;
-    scene.occupy("cut off", 0..3).await;
+    scene.sees(Step::Started, "cut off", 0..4).await;
     scene.worker("heir").await;
 
     scene.proxy.set(Network::Refusing);

@@ -2,6 +2,7 @@
 
 use std::{thread, time::Duration};
 
+use redis::InfoDict;
 use valir::{Error, HealthStatus, Valir};
 use valir_tests::{PATIENCE, Server, eventually, soon};
 
@@ -67,24 +68,36 @@ async fn a_server_that_is_busy_with_a_script_is_waited_for_in_any_database() {
     spinning.join().unwrap().unwrap_err();
 }
 
-#[tokio::test]
-async fn a_worker_outlasts_a_server_that_has_no_room_for_its_connections() {
+/// Cuts a worker off while `setting` is `bad`, until `INFO` has counted some of its tries.
+async fn a_worker_outlasts(setting: &str, [bad, good]: [&str; 2], tries: fn(&InfoDict) -> u64) {
     let scene = Scene::on(Server::with(&[]), PATIENCE).await;
     let worker = scene.worker("patient").await;
     let mut admin = redis::Client::open(scene.server.url()).unwrap().get_connection().unwrap();
     let mut call = |command: &[&str]| -> redis::Value {
         redis::cmd(command[0]).arg(&command[1..]).query(&mut admin).unwrap()
     };
-    call(&["CONFIG", "SET", "maxclients", "1"]);
+    call(&["CONFIG", "SET", setting, bad]);
     call(&["CLIENT", "KILL", "TYPE", "normal"]);
-    eventually("it has been turned away a few times", async || {
-        let info: redis::InfoDict = redis::from_redis_value(call(&["INFO", "stats"])).unwrap();
-        info.get("rejected_connections") > Some(5)
-    })
-    .await;
-    call(&["CONFIG", "SET", "maxclients", "100"]);
+    let is_turned_away = async || tries(&redis::from_redis_value(call(&["INFO"])).unwrap()) > 5;
+    eventually("it has been turned away a few times", is_turned_away).await;
+    call(&["CONFIG", "SET", setting, good]);
 
     scene.enqueue_notes(0..1).await;
     scene.ends_with_runs([0]).await;
     soon(worker.stop()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_worker_outlasts_a_server_that_has_no_room_for_its_connections() {
+    let rejected = |info: &InfoDict| info.get("rejected_connections").unwrap();
+    a_worker_outlasts("maxclients", ["1", "100"], rejected).await;
+}
+
+#[tokio::test]
+async fn a_worker_outlasts_a_password_that_it_does_not_have() {
+    let refused = |info: &InfoDict| {
+        let count = info.get::<String>("errorstat_NOAUTH").unwrap_or_default();
+        count.trim_start_matches("count=").parse().unwrap_or(0)
+    };
+    a_worker_outlasts("requirepass", ["another", ""], refused).await;
 }

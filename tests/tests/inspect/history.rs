@@ -38,7 +38,7 @@ async fn runs_of_every_worker_are_counted_by_how_they_ended(store: &Store) {
     let valir = store.connect().await;
     let start = async || valir.worker().queues(["history"]).start().await.unwrap();
     let workers = [start().await, start().await];
-    enqueue(&valir, &["fail once", "die", "snooze", "die"]).await;
+    enqueue(&valir, &["fail once", "die", "snooze", "die", "snooze"]).await;
     enqueue(&valir, &["succeed"; 500]).await;
     eventually("they are recorded", async || total(&valir, Span::Hour).await.runs() == 504).await;
 

@@ -125,8 +125,9 @@ async fn queues_of_slow_jobs_get_equal_shares_of_the_slots() {
 async fn a_long_queue_does_not_starve_one_that_fills_later(store: &Store) {
     let rig = Rig::on(store).await;
     rig.put_all((0..200).map(|n| Hold { n })).await;
-    rig.worker().queues(["default", "other"]).concurrency(2).start().await.unwrap();
-    rig.probe.reach(2).await;
+    // With two slots, one could run many jobs while the other's thread waits for a core.
+    rig.worker().queues(["default", "other"]).concurrency(1).start().await.unwrap();
+    rig.probe.reach(1).await;
     rig.send(rig.valir.enqueue(Note { n: 200 }).queue("other")).await;
 
     rig.probe.open();

@@ -121,6 +121,18 @@ async fn by_default_a_run_has_no_timeout_and_is_logged_after_five_minutes() {
     assert_eq!(rig.probe.attempts(), [1]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_shutdown_warns_only_if_it_leaves_work_undone() {
+    start_logging();
+    let rig = Rig::over(Valir::in_memory());
+    rig.start().await.stop().await.unwrap();
+    assert!(!logged().contains("WARN"));
+
+    rig.send(rig.valir.enqueue(Speak).delay(HOUR)).await;
+    rig.start().await.stop().await.unwrap();
+    assert_says(&line_with("left work undone"), &["WARN", "left_in_memory: 1"]);
+}
+
 #[derive(Serialize, Deserialize)]
 enum Plan {
     Free,

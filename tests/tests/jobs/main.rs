@@ -3,6 +3,7 @@
 mod attribute;
 mod batches;
 mod by_id;
+mod claiming;
 mod codecs;
 mod concurrency;
 mod deploys;
@@ -21,4 +22,5 @@ mod raw;
 mod rig;
 mod shutdown;
 mod startup;
+mod suspects;
 mod verdicts;

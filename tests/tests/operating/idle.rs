@@ -213,3 +213,14 @@ on_both_backends!(
     only_the_jobs_that_it_meets_need_state,
     jobs_that_it_cannot_run_are_counted_and_not_waited_for,
 );
+
+#[job(queue = "idle", rate(1, window = "1h"))]
+async fn hourly() {}
+
+#[tokio::test]
+async fn it_waits_for_the_jobs_that_a_rate_holds() {
+    let valir = Valir::in_memory();
+    valir.enqueue_batch([Hourly, Hourly, Hourly]).await.unwrap();
+    let report = valir.worker().queues(["idle"]).run_until_idle().await.unwrap();
+    assert_eq!((report.succeeded, report.waiting), (3, 0));
+}

@@ -142,6 +142,9 @@ async fn the_latest_worker_to_start_decides_the_timing_for_as_long_as_it_lives()
     assert!(is_every(1).await);
     let newer = fleet.start("versions");
     eventually("the newer timing stands", async || is_every(2).await).await;
+    // Time for the older worker to hear of it, and to put its own back if it is going to.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    assert!(is_every(2).await);
     stop([newer]).await;
     eventually("the older timing is back", async || is_every(1).await).await;
     fleet.clock.caught_up().await;

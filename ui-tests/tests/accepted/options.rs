@@ -67,3 +67,23 @@ fn derive_adds_to_the_payload() {
     let jobs = vec![EveryOption { id: 1 }; 2];
     assert_eq!(jobs[0], jobs[1]);
 }
+
+#[job(backoff = "1m", max_backoff = "1m")]
+async fn steady() {}
+
+#[valir::debounce("1s", max_wait = "1s")]
+async fn prompt() {}
+
+#[job(queue = "nightly", cron = "@daily", timezone = "Europe/Paris", missed = "all")]
+async fn nightly() {}
+
+#[job(
+    name = "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"
+)]
+async fn longest() {}
+
+#[test]
+fn options_may_be_at_their_bounds() {
+    assert_eq!(Steady::SPEC.retry.max_backoff, Steady::SPEC.retry.backoff);
+    assert_eq!(Longest::SPEC.name.len(), 256);
+}

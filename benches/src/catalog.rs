@@ -60,7 +60,7 @@ fn footprints(plain: Setup) -> Vec<Row> {
 fn variants(timed: &[Row]) -> Vec<Row> {
     let changes: [fn(&Row) -> Row; 4] = [
         |row| row.variant("memory").store(Store::Memory).no_worse(),
-        |row| row.variant("raw").feature(Feature::Raw),
+        |row| row.variant("raw").feature(Feature::Raw { types: 1 }),
         |row| row.variant("aof").store(Store::DurableRedis),
         |row| row.variant("queues50").feature(Feature::Queues(50)),
     ];
@@ -89,6 +89,9 @@ fn extras(plain: Setup) -> Vec<Row> {
         distant("rtt-enqueue-batch", Trial::Enqueue(Feed::Batches))
             .targets([AtLeast(100.0).times_row("rtt-enqueue-one")]),
         distant("rtt-drain", drain(Feed::Batches, 100)).targets([Open.times_row("drain-100")]),
+        row("types1000-drain", drain(Feed::Batches, 100))
+            .feature(Feature::Raw { types: 1_000 })
+            .targets([Open.times_row("raw-drain-100")]),
         idle("idle-1"),
         idle("idle-50").feature(Feature::Queues(50)),
         sized("payload-10b", 10),

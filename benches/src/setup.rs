@@ -27,8 +27,10 @@ pub enum Store {
 #[derive(Clone, Copy)]
 pub enum Feature {
     Plain,
-    /// Bytes and a name, without the macro.
-    Raw,
+    /// Bytes and one of this many names, without the macro.
+    Raw {
+        types: usize,
+    },
     /// Jobs spread over this many queues, which one worker serves.
     Queues(usize),
     Delay(Duration),

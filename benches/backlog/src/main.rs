@@ -3,6 +3,7 @@
 #![allow(clippy::cast_precision_loss, reason = "the figures are rounded anyway")]
 
 mod bench;
+mod processes;
 mod rates;
 mod scripts;
 mod slow_log;
@@ -17,7 +18,7 @@ use crate::bench::Bench;
 #[derive(Parser)]
 #[command(bin_name = "benches/run backlog")]
 struct Options {
-    /// The table to measure [default: both]
+    /// The table to measure [default: all]
     #[arg(value_enum)]
     table: Option<Table>,
 
@@ -35,6 +36,8 @@ enum Table {
     Rates,
     /// The longest script, in everything that can happen to a million jobs at once
     Scripts,
+    /// The rate of one worker process, and of four
+    Processes,
 }
 
 #[tokio::main]
@@ -46,11 +49,15 @@ async fn main() -> Result<()> {
     let bench = Bench::start().await?;
     let cores = std::thread::available_parallelism()?;
     println!("Redis {} on loopback, without persistence; {cores} cores.", bench.version());
-    if options.table != Some(Table::Scripts) {
+    let is_wanted = |table| options.table.is_none_or(|chosen| chosen == table);
+    if is_wanted(Table::Rates) {
         rates::measure(&bench, 100_000 / options.shrink, 5_000_000 / options.shrink).await?;
     }
-    if options.table != Some(Table::Rates) {
+    if is_wanted(Table::Scripts) {
         scripts::measure(&bench, 1_000_000 / options.shrink).await?;
+    }
+    if is_wanted(Table::Processes) {
+        processes::measure(&bench, 500_000 / options.shrink).await?;
     }
     Ok(())
 }

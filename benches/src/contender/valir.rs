@@ -61,7 +61,7 @@ struct Typed {
 async fn connect(url: String, feature: Feature) -> Connected {
     let valir = Valir::connect(&url).await?;
     Ok(match feature {
-        Feature::Raw => Arc::new(Raw(valir)),
+        Feature::Raw { types } => Arc::new(Raw::new(valir, types)),
         Feature::Plain | Feature::Queues(_) | Feature::Delay(_) | Feature::Keyed => {
             Arc::new(Typed { valir, feature, queues: Queues::new(feature) })
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use valir::{Envelope, JobContext, Valir};
+use valir::{Enqueue, Envelope, JobContext, Queue, Valir, WorkerBuilder};
 
 use super::queues;
 use crate::{
@@ -10,24 +10,34 @@ use crate::{
     payload::Payload,
 };
 
-const JOB: &str = "raw-ping";
+pub struct Raw {
+    valir: Valir,
+    /// Jobs take them in turn.
+    names: Vec<String>,
+}
 
-pub struct Raw(pub Valir);
+impl Raw {
+    pub fn new(valir: Valir, types: usize) -> Self {
+        Self { valir, names: (0..types).map(|number| format!("raw-ping-{number}")).collect() }
+    }
+
+    fn request(&self, queue: &Queue, payload: &Payload) -> Result<Enqueue> {
+        let name = &self.names[payload.index as usize % self.names.len()];
+        Ok(queue.enqueue_raw(name, serde_json::to_vec(payload)?))
+    }
+}
 
 #[async_trait]
 impl Contender for Raw {
     async fn enqueue(&self, payload: Payload) -> Result<()> {
-        self.0.queue(QUEUE).enqueue_raw(JOB, serde_json::to_vec(&payload)?).await?;
+        self.request(&self.valir.queue(QUEUE), &payload)?.await?;
         Ok(())
     }
 
     async fn enqueue_batch(&self, payloads: Vec<Payload>) -> Result<()> {
-        let queue = self.0.queue(QUEUE);
-        let requests = payloads
-            .iter()
-            .map(|payload| Ok(queue.enqueue_raw(JOB, serde_json::to_vec(payload)?)))
-            .collect::<Result<Vec<_>>>()?;
-        self.0.enqueue_batch(requests).await?;
+        let queue = self.valir.queue(QUEUE);
+        let requests = payloads.iter().map(|payload| self.request(&queue, payload));
+        self.valir.enqueue_batch(requests.collect::<Result<Vec<_>>>()?).await?;
         Ok(())
     }
 
@@ -40,7 +50,9 @@ impl Contender for Raw {
                 anyhow::Ok(())
             }
         };
-        let worker = self.0.worker().handle_raw(JOB, handler).queues([QUEUE]);
+        let handle =
+            |worker: WorkerBuilder, name: &String| worker.handle_raw(name, handler.clone());
+        let worker = self.names.iter().fold(self.valir.worker(), handle).queues([QUEUE]);
         let worker = worker.concurrency(concurrency).start().await?;
         stop.cancelled().await;
         worker.stop().await?;
@@ -48,6 +60,6 @@ impl Contender for Raw {
     }
 
     async fn unsettled(&self) -> Result<u64> {
-        queues::unsettled(&[self.0.queue(QUEUE)]).await
+        queues::unsettled(&[self.valir.queue(QUEUE)]).await
     }
 }

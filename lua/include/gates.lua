@@ -9,7 +9,9 @@
 -- Where the jobs that have joined a gate's line are, those of this call included.
 function line_key(gate)
   local key = prefix .. 'line:' .. gate.key
-  send_early(key)
+  if gate.is_limit then
+    send_early(key)
+  end
   return key
 end
 
@@ -36,10 +38,11 @@ end
 -- Priority orders the line of a limit. One step is worth more than a year of waiting.
 local PRIORITY_STEP = 2 ^ 45
 
-local LIMIT = '<c16I4I4'
+-- The holder, the permits in use, the size, and 0 if the line is known to be empty.
+local LIMIT = '<c16I4I4B'
 
-local function set_permits(gate, holder, used, size)
-  set(PERMITS, gate.key, used > 0 and (gate.is_limit and encode(LIMIT, holder, used, size) or holder))
+local function set_permits(gate, holder, used, size, lined)
+  set(PERMITS, gate.key, used > 0 and (gate.is_limit and encode(LIMIT, holder, used, size, lined) or holder))
 end
 
 -- The job that passed last, or false, and how many the gate admits.
@@ -52,17 +55,20 @@ function holder_and_size(gate)
   return stored, gate.permits
 end
 
-local function take_share(gate, id)
+local function take_permit(gate, id)
+  if not gate.is_limit then
+    return set_if_free(PERMITS, gate.key, id)
+  end
   local stored = get(PERMITS, gate.key)
-  local holder, used, size = id, 0, nil
+  local holder, used, size, lined = id, 0, gate.permits, 0
   if stored then
-    holder, used, size = decode(LIMIT, stored)
+    holder, used, size, lined = decode(LIMIT, stored)
   end
   if used < gate.permits then
-    set_permits(gate, id, used + 1, gate.permits)
+    set_permits(gate, id, used + 1, gate.permits, lined)
     return true
-  elseif size ~= gate.permits then
-    set_permits(gate, holder, used, gate.permits)
+  elseif lined == 0 or size ~= gate.permits then
+    set_permits(gate, holder, used, gate.permits, 1)
   end
 end
 
@@ -107,7 +113,7 @@ function pass(job, index)
     end
     return push_back(job.id, job.queue, job.priority)
   end
-  if gate.is_limit and take_share(gate, job.id) or not gate.is_limit and set_if_free(PERMITS, gate.key, job.id) then
+  if take_permit(gate, job.id) then
     return go_on(job, index)
   end
   join_line(gate, place_in_line(job, gate), line_member(job, index))
@@ -124,14 +130,14 @@ local function let_in(gate, used, size)
   local queue = sub(member, 19)
   set(keys_of[queue].held, id, false)
   if is_last == 1 then
-    set_permits(gate, id, used, size)
+    set_permits(gate, id, used, size, 1)
     push_back(id, queue, priority)
     return true
   end
   local job = load(id)
   for index, own in ipairs(job and job.gates or NO_GATES) do
     if own.key == gate.key then
-      set_permits(gate, id, used, size)
+      set_permits(gate, id, used, size, 1)
       go_on(job, index)
       return true
     end
@@ -141,13 +147,15 @@ end
 
 -- Hands a permit to the first job in line, or returns it.
 function release(gate)
-  local holder, used, size = nil, 1, 1
+  local holder, used, size, lined = nil, 1, 1, 1
   local stored = gate.is_limit and get(PERMITS, gate.key)
   if stored then
-    holder, used, size = decode(LIMIT, stored)
+    holder, used, size, lined = decode(LIMIT, stored)
   end
-  if used > size or not let_in(gate, used, size) then
-    set_permits(gate, holder, used - 1, size)
+  if used > size or lined == 0 then
+    set_permits(gate, holder, used - 1, size, lined)
+  elseif not let_in(gate, used, size) then
+    set_permits(gate, holder, used - 1, size, 0)
   elseif used < size then
     -- A limit that was raised fills up by one more job at a time, which keeps each script short.
     let_in(gate, used + 1, size)
@@ -157,8 +165,9 @@ end
 -- The last first, so that a job let in at one gate does not wait at the next for this job.
 function release_range(job, first, last)
   for index = last, first, -1 do
-    if not job.gates[index].spent then
-      release(job.gates[index])
+    local gate = job.gates[index]
+    if not gate.spent then
+      release(gate)
     end
   end
 end
@@ -166,7 +175,7 @@ end
 -- How many of its first gates a job keeps the permits of while it waits for a retry.
 function kept_gates(job)
   local kept = 0
-  while job.flags >= HOLDING and has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
+  while has(job.flags, HOLDING) and job.gates[kept + 1] and job.gates[kept + 1].hold == UNTIL_END do
     kept = kept + 1
   end
   return kept
@@ -174,9 +183,9 @@ end
 
 -- Starts a saved job's wait: for its time, and then for its gates.
 function enter(job)
-  if job.due > now() then
+  if job.due > (clock or now()) then
     schedule(job)
   else
-    pass(job, kept_gates(job) + 1)
+    pass(job, job.is_new and 1 or kept_gates(job) + 1)
   end
 end

@@ -62,13 +62,10 @@ function read_rules(job)
   end
 end
 
--- Lets `job` stand for another, whose rules differ from its own only in their keys. That takes a
+-- Gives `job` the keys of the rules at `at`, which differ from its own in nothing else. That takes a
 -- fraction of the time of reading them. They are in this order, and none after the gates has a key.
-function rekey(job, rules)
-  local gates, at = job.gates, 1
-  if rules == job.rules then
-    return
-  end
+function rekey(job, rules, at)
+  local gates = job.gates
   if job.schedule then
     job.schedule, at = decode('<Hc0', rules, at + BEFORE_KEY)
   end
@@ -81,7 +78,6 @@ function rekey(job, rules)
   for index = 1, #gates do
     gates[index].key, at = decode('<Hc0', rules, at + BEFORE_KEY)
   end
-  job.rules = rules
 end
 
 -- What most jobs have. It is not in each job's table, since one that outgrows 16 fields is slow.

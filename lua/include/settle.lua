@@ -149,31 +149,38 @@ function dispose(job, kept, order, cancelled, result_ttl)
   disposals[order.verb](job, order, result_ttl)
 end
 
+-- Enough of a job that is done, without its record.
+local function ending_job(id, queue, rules)
+  local job = { id = id, flags = 0, queue = queue, rules = rules }
+  read_rules(job)
+  return job
+end
+
 local VERBS = { 'done', 'retry', 'bury', 'back', 'park', 'adopt', 'expire' }
 local DONE, DONE_ALIKE = 1, 8
-local ORDER, DETAILS = '<BdI4c0', '<dI4I4c0'
+local ORDER, DETAILS = '<BdI4', '<dI4I4c0'
 
--- `orders` has one ORDER for each id: what to do; how long ago its run started, or -1; and a name
--- to park it under, rules, or a cause of death. Unless it is done, DETAILS follow: the delay of a
--- retry or the time that an expired job had, the attempts used, and the notes.
+-- `orders` has one ORDER for each id: what to do; how long ago its run started, or -1; and the
+-- size of what follows, which is a name to park it under, rules, or a cause of death. Unless it is
+-- done, DETAILS come last: the delay of a retry or the time that an expired job had, the attempts
+-- used, and the notes.
 --
 -- The rules of a job that is done are all that ending it takes. DONE_ALIKE says that they differ
 -- from those of the order before only in their keys.
 local function follow(handle, ids, orders, is_held, result_ttl)
   local queue, kept, order, at = queue_of(handle), is_kept(handle), {}, 1
   local cancelled = call('HGET', CANCELLED_RUNS, handle) or ''
-  local job, verb
+  local job, verb, size
   for index = 1, #ids do
     local id = ids[index]
-    verb, order.ran, order.value, at = decode(ORDER, orders, at)
+    verb, order.ran, size, at = decode(ORDER, orders, at)
     if verb == DONE_ALIKE then
       job.id = id
-      rekey(job, order.value)
-    elseif verb == DONE and order.value ~= '' then
-      order.verb, job = 'done', { id = id, flags = 0, queue = queue, rules = order.value, gates = NO_GATES }
-      read_rules(job)
+      rekey(job, orders, at)
+      at = at + size
     else
-      order.verb, job = VERBS[verb], nil
+      order.verb, order.value, at = VERBS[verb], sub(orders, at, at + size - 1), at + size
+      job = verb == DONE and size > 0 and ending_job(id, queue, order.value)
       if verb ~= DONE then
         order.delay, order.attempts, order.notes, at = decode(DETAILS, orders, at)
       end

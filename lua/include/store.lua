@@ -83,7 +83,10 @@ local function store_alike(head, lengths, refused)
   refused[#refused + 1] = store(job, max_len, lengths)
   while #(arguments[taken + 1] or '') == ID_BYTES do
     job.id, job.record, job.due = arguments[taken + 1], arguments[taken + 3], due
-    rekey(job, arguments[taken + 2])
+    if job.rules ~= arguments[taken + 2] then
+      job.rules = arguments[taken + 2]
+      rekey(job, job.rules, 1)
+    end
     taken = taken + 3
     refused[#refused + 1] = store(job, max_len, lengths)
   end

@@ -22,7 +22,8 @@ for index = 1, #names do
     local head, body, rules_at = templates.open(schedules.template(definitions[index]))
     local job, rules = jobs[head] or read_job(head, body), sub(definitions[index], rules_at)
     jobs[head], job.id, job.enqueued, job.due, job.record = job, id, at, at, body
-    rekey(job, grace > 0 and rules .. encode(RULE, TICK_OF, 0, grace, #name, name) or rules)
+    job.rules = grace > 0 and rules .. encode(RULE, TICK_OF, 0, grace, #name, name) or rules
+    rekey(job, rules, 1)
     if body == '' then
       call('COPY', body_key(sub(head, 1, 16)), body_key(id))
     end

@@ -15,15 +15,12 @@ use super::{
     slot::Floor,
     solitude::Solitude,
     supply::{Ask, Supply},
-    trip::{Courier, Delivery, Order},
+    trip::{Courier, Delivery, Order, TRIPS},
 };
 use crate::{
     backend::Fate,
     model::{Crashes, Error},
 };
-
-/// With two trips in flight, the store works on one while the slots work on the other.
-const TRIPS: usize = 2;
 
 pub(super) struct Dispatcher {
     floor: Arc<Floor>,

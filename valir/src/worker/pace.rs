@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::ledger::MOST_COSTLY;
+use super::{ledger::MOST_COSTLY, trip::TRIPS};
 use crate::backend::Fate;
 
 /// How far ahead a worker claims. A run shorter than this is quick.
@@ -28,8 +28,8 @@ impl Pace {
 
     pub fn count_quick_run(&mut self, fate: &Fate) {
         self.quick_runs += 1;
-        // Each of two trips then settles one whole lease.
-        self.most = if fate.is_costly() { 2 * MOST_COSTLY } else { MOST_AHEAD };
+        // Each trip then settles one whole lease.
+        self.most = if fate.is_costly() { TRIPS * MOST_COSTLY } else { MOST_AHEAD };
     }
 
     pub fn ahead(&mut self, now: Instant) -> usize {

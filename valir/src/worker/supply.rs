@@ -4,7 +4,11 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{admission::Admission, board::Board, trip::Delivery};
+use super::{
+    admission::Admission,
+    board::Board,
+    trip::{Delivery, TRIPS},
+};
 use crate::backend::{Leads, Names, QueueWant, Term, Want};
 
 const LARGEST_CLAIM: usize = 1024;
@@ -91,12 +95,13 @@ impl Supply {
     /// A claim of up to `most` jobs, if there is enough room to be worth the trip.
     pub fn order(&mut self, board: &mut Board, most: usize, now: Instant) -> Option<(Ask, Want)> {
         let room = board.room(&self.asked, self.asked_total, now);
-        if self.more && room.total < room.ahead / 3 {
+        // Each trip has an equal share of what may be claimed ahead.
+        let share = room.ahead / TRIPS;
+        if self.more && room.total < share * 2 / 3 {
             return None;
         }
-        // Half of what may be claimed ahead, so that the other trip has the other half.
         let free = room.total.saturating_sub(room.ahead);
-        let size = room.total.min(free.max(room.ahead / 2).max(1)).min(LARGEST_CLAIM).min(most);
+        let size = room.total.min(free.max(share).max(1)).min(LARGEST_CLAIM).min(most);
         let rooms: Vec<_> = room.queues.into_iter().map(|room| room.min(size)).collect();
         let total = size.min(rooms.iter().sum());
         if total == 0 {
@@ -116,13 +121,7 @@ impl Supply {
         self.asked_total += total;
         Some((
             Ask { total, queues: rooms },
-            Want {
-                room: total,
-                run: room.ahead / 4,
-                queues,
-                term: self.term,
-                leads: self.leads.clone(),
-            },
+            Want { room: total, run: share, queues, term: self.term, leads: self.leads.clone() },
         ))
     }
 

@@ -18,6 +18,9 @@ use crate::{
     run::{Holding, Host},
 };
 
+/// How many are in flight at once, so that the store works on some while the slots work on others.
+/// Fewer would be larger, and Redis sends only about 64 KiB of a reply before it runs the next call.
+pub(super) const TRIPS: usize = 5;
 /// The pause after an error that resending did not cure.
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 

@@ -3,6 +3,7 @@
 mod backpressure;
 mod chains;
 mod contexts;
+mod crowds;
 mod expiry;
 mod held;
 mod hooks;

@@ -9,4 +9,4 @@ if not bytes and reservation then
   bytes = reservation
   call('SET', ENTRY, reservation, 'PX', take())
 end
-return bytes and { bytes, math.max(call('PTTL', ENTRY), 0) }
+return bytes and { bytes, max(call('PTTL', ENTRY), 0) }

@@ -8,7 +8,7 @@ if receipt then
   return receipt
 end
 
-local TIMES, window, max = prefix .. 'times:' .. take(), take_number(), take_number()
+local TIMES, window, most = prefix .. 'times:' .. take(), take_number(), take_number()
 local used, horizon = call('LLEN', TIMES), now() - window
 
 local function time_at(index)
@@ -19,7 +19,7 @@ end
 -- then by halves, since they may be a million.
 local gone, bound = 0, 0
 while bound < used and time_at(bound) <= horizon do
-  gone, bound = bound + 1, math.min(2 * bound + 1, used)
+  gone, bound = bound + 1, min(2 * bound + 1, used)
 end
 while gone < bound do
   local middle = math.floor((gone + bound) / 2)
@@ -34,12 +34,12 @@ if gone > 0 then
   used = used - gone
 end
 
-if used >= max then
+if used >= most then
   -- It changed nothing that counts, so it needs no receipt.
-  return encode('<I4I8', 0, time_at(used - max) - horizon)
+  return encode('<I4I8', 0, time_at(used - most) - horizon)
 end
 -- The list stays in order even if the clock is set back.
-local time = used > 0 and math.max(now(), time_at('-1')) or now()
+local time = used > 0 and max(now(), time_at('-1')) or now()
 call('RPUSH', TIMES, encode('<d', time))
-call('PEXPIREAT', TIMES, math.ceil((time + window) / 1000))
-return with_receipt(encode('<I4I8', max - used - 1, 0))
+call('PEXPIREAT', TIMES, ceil((time + window) / 1000))
+return with_receipt(encode('<I4I8', most - used - 1, 0))

@@ -50,7 +50,7 @@ if verb == 'take' then
     call('DEL', PLACE .. owner)
   end
   -- The counter outlasts a clock that is set back; the clock outlasts a counter that is lost.
-  local token = math.max((last and decode('<d', last) or 0) + 1, now())
+  local token = max((last and decode('<d', last) or 0) + 1, now())
   local stored = encode('<d', token)
   call('SET', FENCE, stored)
   call('SET', HELD, owner .. stored, 'PX', ttl)

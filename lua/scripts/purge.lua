@@ -3,7 +3,7 @@
 -- In:  the lane; the TTL of results; the queue.
 -- Out: how many were cancelled, and whether any may be left.
 
-local STEP = 256
+local STEP = 128
 
 meta()
 local receipt = earlier_reply()

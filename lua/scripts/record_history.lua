@@ -25,7 +25,7 @@ while more_arguments() do
     local before = { decode(TALLY, stored, 9) }
     for index = 1, 7 do
       local new, old = figures[index], before[index]
-      figures[index] = index <= SUMS and math.min(new + old, 2 ^ 62) or math.max(new, old)
+      figures[index] = index <= SUMS and min(new + old, 2 ^ 62) or max(new, old)
     end
   end
   call('HSET', key, step % steps, number .. encode(TALLY, unpack(figures, 1, 7)))

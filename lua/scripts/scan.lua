@@ -44,7 +44,7 @@ local function resume(key)
   if at == 0 or call('LINDEX', key, at - 1) == anchor then
     return at
   end
-  local first = math.max(math.min(at, call('LLEN', key)) - SEEK, 0)
+  local first = max(min(at, call('LLEN', key)) - SEEK, 0)
   for index, entry in ipairs(call('LRANGE', key, first, first + SEEK + BEHIND)) do
     if entry == anchor then
       return first + index
@@ -85,7 +85,7 @@ end
 
 -- Lua's own `<` follows the server's locale, and sorted sets compare bytes.
 local function is_before(a, b)
-  for index = 1, math.min(#a, #b) do
+  for index = 1, min(#a, #b) do
     if byte(a, index) ~= byte(b, index) then
       return byte(a, index) < byte(b, index)
     end
@@ -140,7 +140,7 @@ local function scan_dead(key)
 end
 
 local function scan_hash(key, visit)
-  local found = call('HSCAN', key, string.format('%.0f', at), 'COUNT', math.min(room, 128))
+  local found = call('HSCAN', key, string.format('%.0f', at), 'COUNT', min(room, 128))
   for index = 1, #found[2], 2 do
     visit(found[2][index], found[2][index + 1])
   end

@@ -20,9 +20,9 @@ end
 local function longest_wait(queue, scheduled_key)
   local oldest = tonumber(call('ZRANGE', scheduled_key, 0, 0, 'WITHSCORES')[2]) or now()
   for _, line in ipairs(call('ZRANGE', keys_of[queue].lines, 0, -1)) do
-    oldest = math.min(oldest, first_due(queue, line) or oldest)
+    oldest = min(oldest, first_due(queue, line) or oldest)
   end
-  return math.max(now() - oldest, 0)
+  return max(now() - oldest, 0)
 end
 
 local function count_running(queue)
@@ -44,8 +44,8 @@ while more_arguments() do
   local scheduled_key = keys_of[queue].scheduled
   local due = call('ZCOUNT', scheduled_key, '-inf', now())
   replies[#replies + 1] = {
-    math.max(ready, 0) + due,
-    math.max(parked, 0),
+    max(ready, 0) + due,
+    max(parked, 0),
     call('ZCARD', scheduled_key) - due,
     call('HLEN', keys_of[queue].held),
     count_running(queue),

@@ -12,7 +12,7 @@ if replaces then
   set(prefix .. 'topics', topic, subscriptions ~= '' and subscriptions)
 end
 if replaces or went_back then
-  version = math.max(tick(), math.max(version, seen) + 1)
+  version = max(tick(), max(version, seen) + 1)
   epoch = epoch > 0 and not went_back and epoch or version
   call('HSET', META, 'topics', string.format('%.0f', version), 'epoch', string.format('%.0f', epoch))
   commit()

@@ -40,7 +40,20 @@ pub async fn measure(bench: &Bench, jobs: u64) -> Result<()> {
     row(bench, "delete all", bulk(Action::Delete)).await?;
 
     bench.fill(Shape::Packed, jobs).await?;
-    row(bench, "kill workers, and recover their leases", crash(bench, jobs)).await
+    row(bench, "kill workers, and recover their leases", crash(bench, jobs)).await?;
+    row(bench, "for comparison, one fixed loop", async { repeat_a_loop(bench) }).await
+}
+
+/// Every call does the same work, so what the longest takes beyond the others is the machine's doing.
+fn repeat_a_loop(bench: &Bench) -> Result<()> {
+    let library = "#!lua name=control
+        redis.register_function('a_fixed_loop', function() for _ = 1, 200000 do end end)";
+    bench.server.call::<()>(&["FUNCTION", "LOAD", library]);
+    let mut connection = redis::Client::open(bench.server.url())?.get_connection()?;
+    for _ in 0..30_000 {
+        redis::cmd("FCALL").arg("a_fixed_loop").arg(0).exec(&mut connection)?;
+    }
+    Ok(())
 }
 
 async fn row(bench: &Bench, name: &str, work: impl Future<Output = Result<()>>) -> Result<()> {

@@ -43,9 +43,7 @@ pub fn rows(plain: Setup) -> Vec<Row> {
         ("serial-1", Feature::Serial { keys: 1 }),
         ("serial-1000", Feature::Serial { keys: 1_000 }),
         ("concurrency-1", Feature::Limited { keys: 1 }),
-        ("concurrency-100k", Feature::Limited { keys: MANY_KEYS }),
         ("rate-1", Feature::Paced { keys: 1 }),
-        ("rate-100k", Feature::Paced { keys: MANY_KEYS }),
         ("unique", Feature::Unique),
         ("keyed", Feature::Keyed),
         ("delayed", DELAYED),
@@ -66,6 +64,13 @@ pub fn rows(plain: Setup) -> Vec<Row> {
     ]);
 
     let every_key = Length::Jobs(MANY_KEYS as usize);
+    for (name, feature) in [
+        ("concurrency-100k", Feature::Limited { keys: MANY_KEYS }),
+        ("rate-100k", Feature::Paced { keys: MANY_KEYS }),
+    ] {
+        let both = [enqueued(name, with(feature)), drained(name, with(feature))];
+        rows.extend(both.map(|row| row.length(every_key)));
+    }
     rows.extend([
         held("held-none", 0).targets([Open.absolute()]),
         held("held-million", 1_000_000).targets([AtLeast(0.8).times_row("held-none")]),

@@ -76,6 +76,8 @@ pub enum Feature {
     Grouped,
     /// Every call stores a schedule that fires each [`PERIOD`], and its first tick counts as a job.
     Recurring,
+    /// The same, but no worker has seen the schedules, so a drain also stores their first ticks.
+    NewlyRecurring,
 }
 
 pub const MOST_AT_ONCE: u64 = 100;
@@ -103,7 +105,7 @@ impl Setup {
         match self.feature {
             Feature::Delay(delay) => delay,
             Feature::BrieflyDebounced => SHORT_WINDOW,
-            Feature::Recurring => PERIOD,
+            Feature::Recurring | Feature::NewlyRecurring => PERIOD,
             _ => Duration::ZERO,
         }
     }

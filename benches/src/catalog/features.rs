@@ -61,6 +61,13 @@ pub fn rows(plain: Setup) -> Vec<Row> {
         batches("groups-drain", drain(Feed::Batches, CONCURRENCY)).length(DRAIN_LENGTH),
         enqueued("schedules-10k", recurring).length(Length::Jobs(SCHEDULES)),
         drained("schedules-10k", recurring).length(Length::Jobs(SCHEDULES)),
+        Row::features(
+            "schedules-10k-first",
+            drain(TASKS, CONCURRENCY),
+            with(Feature::NewlyRecurring),
+        )
+        .length(Length::Jobs(SCHEDULES))
+        .targets([Open.times_row("schedules-10k-drain")]),
     ]);
 
     let every_key = Length::Jobs(MANY_KEYS as usize);

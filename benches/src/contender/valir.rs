@@ -33,7 +33,7 @@ fn way(feature: Feature) -> Option<&'static str> {
         Feature::Retried => Some("retried: a `backoff` of 1 ms"),
         Feature::FanOut(_) => Some("fan-out: each delivery counts as a job"),
         Feature::Recurring => Some(
-            "schedules: the drain stores the first tick of each, runs it, and stores the second",
+            "schedules: a worker stores the first ticks later, which only `schedules-10k-first` counts",
         ),
         _ => None,
     }
@@ -67,7 +67,7 @@ async fn connect(url: String, feature: Feature) -> Connected {
         }
         Feature::FanOut(subscriptions) => Arc::new(Events::new(valir, subscriptions)?),
         Feature::Grouped => Arc::new(Grouped(valir)),
-        Feature::Recurring => Arc::new(Recurring::new(valir)),
+        Feature::Recurring | Feature::NewlyRecurring => Arc::new(Recurring::new(valir, feature)),
         _ => Arc::new(Declared::new(valir, feature).await?),
     })
 }

@@ -1,32 +1,50 @@
 //! Each job as a schedule of its own.
 //!
-//! As for the peers, no worker runs while they are stored. So the drain has to store two ticks of
-//! each: the one that it runs, and the next.
+//! A call stores the schedule, and a worker stores each of its ticks. As for the peers, no worker
+//! runs while the calls are timed, and a drain runs one tick of each schedule and stores the next.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
+use tokio::task::yield_now;
 use valir::Valir;
 
 use super::{Ping, work};
 use crate::{
     contender::{Contender, Shift},
     payload::Payload,
-    setup::PERIOD,
+    setup::{Feature, PERIOD},
+    tally::PATIENCE,
 };
 
 const QUEUE: &str = "default";
 
 pub struct Recurring {
     valir: Valir,
+    feature: Feature,
     schedules: AtomicU64,
 }
 
 impl Recurring {
-    pub fn new(valir: Valir) -> Self {
-        Self { valir, schedules: AtomicU64::new(0) }
+    pub fn new(valir: Valir, feature: Feature) -> Self {
+        Self { valir, feature, schedules: AtomicU64::new(0) }
+    }
+
+    /// By a worker of another queue, which runs none of them.
+    async fn store_first_ticks(&self) -> Result<()> {
+        let planner = self.valir.worker().queues(["elsewhere"]).start().await?;
+        let started = Instant::now();
+        while self.unsettled().await? > 0 {
+            ensure!(started.elapsed() < PATIENCE, "a schedule got no tick");
+            yield_now().await;
+        }
+        planner.stop().await?;
+        Ok(())
     }
 }
 
@@ -53,6 +71,9 @@ impl Contender for Recurring {
     }
 
     async fn stored(&self) -> Result<u64> {
+        if let Feature::Recurring = self.feature {
+            self.store_first_ticks().await?;
+        }
         let (mut count, mut last) = (0, None);
         loop {
             let mut page = self.valir.schedules(last.as_deref()).await?;

@@ -80,6 +80,6 @@ async fn thousands_that_end_at_once_each_get_their_own_fate_and_free_their_own_k
     barrier.close();
     let mut ran: Vec<u32> = stage.finished().await.iter().flat_map(|line| line.parse()).collect();
     ran.sort_unstable();
-    assert_eq!(ran, Vec::from_iter(0..2 * PAIRS));
+    assert_eq!(ran, (0..2 * PAIRS).collect::<Vec<_>>());
     assert_eq!(stage.stats().await.dead, u64::from(2 * PAIRS / 3));
 }

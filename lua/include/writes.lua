@@ -1,5 +1,5 @@
 -- Gathers writes, so that a script makes a few commands with many values instead of many commands.
--- Nothing gathered is in Redis until `flush`.
+-- Nothing gathered is in Redis until `flush` or `send_early`.
 
 -- `read` has the fields that are known to be in Redis, and `changed` those that are to be.
 function hash(key)

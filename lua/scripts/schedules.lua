@@ -18,9 +18,14 @@ else
 end
 
 local found, no_tick = {}, string.rep('\0', 24)
-for index, name in ipairs(names) do
-  found[3 * index - 2] = name
-  found[3 * index - 1] = get(prefix .. 'planned', name) or no_tick .. get(prefix .. 'unplanned', name)
-  found[3 * index] = decode('<Hc0', get(prefix .. 'schedules', name))
+for _, name in ipairs(names) do
+  local unplanned = get(prefix .. 'unplanned', name)
+  local planned = unplanned and no_tick .. unplanned or get(prefix .. 'planned', name)
+  local definition = get(prefix .. 'schedules', name)
+  -- One that was damaged from outside counts as absent, so whoever declares it stores it again.
+  if planned and definition then
+    local size = #found
+    found[size + 1], found[size + 2], found[size + 3] = name, planned, decode('<Hc0', definition)
+  end
 end
 return { now(), found }

@@ -28,6 +28,7 @@ async fn paired(n: u32, log: &Log, barrier: &Semaphore) -> Result<(), JobError> 
 on_both_backends!(
     each_job_of_a_batch_keeps_its_own_keys_and_options,
     thousands_that_end_at_once_each_get_their_own_fate_and_free_their_own_key,
+    raw_jobs_join_their_line_in_order_and_no_more_are_claimed_than_can_be_settled,
 );
 
 async fn each_job_of_a_batch_keeps_its_own_keys_and_options(store: &Store) {
@@ -82,4 +83,31 @@ async fn thousands_that_end_at_once_each_get_their_own_fate_and_free_their_own_k
     ran.sort_unstable();
     assert_eq!(ran, (0..2 * PAIRS).collect::<Vec<_>>());
     assert_eq!(stage.stats().await.dead, u64::from(2 * PAIRS / 3));
+}
+
+async fn raw_jobs_join_their_line_in_order_and_no_more_are_claimed_than_can_be_settled(
+    store: &Store,
+) {
+    const JOBS: u64 = 20_000;
+    let stage = Stage::new(store, "crowds").await;
+    stage.valir.enqueue(Lined { key: "a".into(), body: String::new() }).await.unwrap();
+    let head = stage.claim().await.unwrap();
+    let raw = |_| stage.queue.enqueue_raw("lined", r#"{"key":"a","body":""}"#);
+    let jobs = stage.valir.enqueue_batch((0..JOBS).map(raw)).await.unwrap();
+
+    let worker = stage.worker().concurrency(3_000).start().await.unwrap();
+    eventually("all have joined the line", async || {
+        let stats = stage.stats().await;
+        assert!(stats.running < 8_000, "{stats:?}");
+        stats.held == JOBS
+    })
+    .await;
+    worker.stop().await.unwrap();
+
+    head.complete().await.unwrap();
+    for job in &jobs[..3_000] {
+        let claim = stage.claim().await.unwrap();
+        assert_eq!(claim.envelope().id, job.id);
+        claim.complete().await.unwrap();
+    }
 }

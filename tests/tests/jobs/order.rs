@@ -16,6 +16,7 @@ on_both_backends!(
     many_producers_and_workers_run_each_job_once,
     jobs_of_one_priority_run_first_in_first_out,
     jobs_that_were_claimed_ahead_and_handed_back_keep_their_order,
+    workers_that_stop_at_full_speed_leave_the_rest_in_order,
     a_higher_priority_runs_first,
     batches_and_single_jobs_keep_their_order,
     a_delayed_job_never_starts_early,
@@ -62,6 +63,20 @@ async fn jobs_that_were_claimed_ahead_and_handed_back_keep_their_order(store: &S
     let ran = rig.run_in_order().await;
     let overtaken = ran.windows(2).find(|pair| pair[0] > pair[1]);
     assert_eq!((overtaken, ran.len()), (None, 3000));
+}
+
+async fn workers_that_stop_at_full_speed_leave_the_rest_in_order(store: &Store) {
+    const JOBS: u32 = 20_000;
+    let rig = Rig::on(store).await;
+    rig.put_all(notes(0..JOBS)).await;
+    for stint in 1..10 {
+        let worker = rig.worker().concurrency(1).start().await.unwrap();
+        rig.probe.reach(stint * 2_000).await;
+        worker.stop().await.unwrap();
+    }
+    let ran = rig.run_in_order().await;
+    assert_eq!((0..JOBS).zip(&ran).find(|(expected, ran)| expected != *ran), None);
+    assert_eq!(ran.len(), JOBS as usize);
 }
 
 async fn a_higher_priority_runs_first(store: &Store) {

@@ -79,6 +79,20 @@ async fn workers_store_it_again_when_redis_restarts_empty() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_next_worker_mends_one_whose_position_was_deleted() {
+    let server = Server::with(&[]);
+    let clock = Clock { valir: Valir::connect(server.url()).await.unwrap(), runs: Runs::default() };
+    let is_planned = async || clock.valir.queue("nightly").stats().await.unwrap().scheduled > 0;
+    clock.serve("nightly").await;
+    eventually("it has a tick", is_planned).await;
+    assert_eq!(server.call::<u8>(&["DEL", "valir:{default:0}:planned"]), 1);
+    assert_eq!(clock.valir.schedules(None).await.unwrap(), []);
+
+    clock.serve("nightly").await;
+    assert_eq!(clock.valir.schedules(None).await.unwrap().len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_worker_starts_on_a_full_redis_and_stores_it_once_there_is_room() {
     let server = Server::with(&[]);
     let clock = Clock { valir: Valir::connect(server.url()).await.unwrap(), runs: Runs::default() };

@@ -155,8 +155,8 @@ impl Fate {
         self.disposal.as_ref()
     }
 
-    /// Whether it takes the store several times the work of a simple success, and may be stored
-    /// after later fates. Jobs that are handed back keep their order only if they go together.
+    /// Whether it takes the store several times the work of a simple success, so that many such
+    /// are stored in steps. Jobs that are handed back keep their order only if they go together.
     pub fn is_costly(&self) -> bool {
         !self.can_wait() && !matches!(self.disposal, Some(Disposal::HandBack { .. }))
     }

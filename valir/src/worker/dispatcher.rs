@@ -1,6 +1,6 @@
 //! The task that keeps the board supplied and its fates stored.
 
-use std::{future::pending, pin::pin, sync::Arc};
+use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesOrdered};
 use tokio::{
@@ -22,6 +22,9 @@ use crate::{
     model::{Crashes, Error},
 };
 
+/// How long the claims in flight at shutdown may hold up the other trips.
+const STRAGGLERS: Duration = Duration::from_secs(1);
+
 pub(super) struct Dispatcher {
     floor: Arc<Floor>,
     courier: Arc<Courier>,
@@ -34,6 +37,7 @@ pub(super) struct Dispatcher {
     wait: Option<(Trip, Arc<Notify>)>,
     solitude: Solitude,
     pub mode: Mode,
+    closing_since: Option<Instant>,
     /// The last claim found nothing, and nothing has run since it was sent.
     found_nothing: bool,
     /// How many leases it has been given.
@@ -75,6 +79,7 @@ impl Dispatcher {
             wait: None,
             solitude: Solitude::No,
             mode: Mode::Serving,
+            closing_since: None,
             found_nothing: false,
             leases_taken: 0,
             next_due: None,
@@ -185,9 +190,13 @@ impl Dispatcher {
             self.mode == Mode::Draining && !self.found_nothing && self.is_quiet(board);
 
         let may_claim = self.mode != Mode::Closing && self.solitude.allows_claims();
-        while self.trips.len() < TRIPS {
+        let stragglers = self.stragglers_awaited_until(now);
+        while self.trips.len() < TRIPS && stragglers.is_none() {
             let postings = board.ledger.take_due(now);
-            let claim = (may_claim && self.supply.more).then(|| self.order(board, now)).flatten();
+            // A trip can claim more than it settles, and fates must not pile up.
+            let is_behind = board.ledger.next_due().is_some_and(|due| due <= now);
+            let wants_more = may_claim && self.supply.more && !is_behind;
+            let claim = wants_more.then(|| self.order(board, now)).flatten();
             if postings.is_empty() && claim.is_none() {
                 break;
             }
@@ -201,11 +210,21 @@ impl Dispatcher {
             _ => {}
         }
 
-        let fates = board.ledger.next_due().filter(|_| self.trips.len() < TRIPS);
+        let fates = stragglers.or(board.ledger.next_due().filter(|_| self.trips.len() < TRIPS));
         [fates, self.supply.next_due, self.solitude.deadline(), board.next_review(now)]
             .into_iter()
             .flatten()
             .min()
+    }
+
+    /// Jobs go back to the front of their queue, so they keep their order only if they go together.
+    /// A worker that is closing therefore sends nothing while claims may bring more, if it has time.
+    fn stragglers_awaited_until(&mut self, now: Instant) -> Option<Instant> {
+        let is_awaiting = self.mode == Mode::Closing
+            && self.supply.is_asking()
+            && !self.courier.host.aborting.is_cancelled();
+        let until = is_awaiting.then(|| *self.closing_since.get_or_insert(now) + STRAGGLERS);
+        until.filter(|until| *until > now)
     }
 
     fn order(&mut self, board: &mut Board, now: Instant) -> Option<(Ask, Order)> {

@@ -83,7 +83,8 @@ impl Ledger {
                 // A lease costs least whole, so it is split only if no trip could carry it.
                 let fits = account.costly <= budget || budget == MOST_COSTLY;
                 let costly = if fits { account.costly.min(budget) } else { 0 };
-                budget -= costly;
+                // Nor may a later lease overtake it, since its jobs may be joining lines.
+                budget = if fits { budget - costly } else { 0 };
                 due.extend(account.take(costly));
             }
             account.open > 0 || !account.fates.is_empty()

@@ -245,7 +245,8 @@ impl Dispatcher {
             let delivery = courier.exchange(postings, order).await?;
             Ok(Arrival { posted, delivery: ask.zip(delivery), when_idle, suspect: None })
         };
-        self.trips.push_back(trip.boxed());
+        // Trips must reach the store in order, and tokio wakes those that it put off last first.
+        self.trips.push_back(tokio::task::unconstrained(trip).boxed());
     }
 
     fn start_waiting(&mut self, board: &mut Board, now: Instant) {

@@ -155,8 +155,12 @@ fn finish(target: Target, unused: &Parameters) -> Result<Target, Error> {
 }
 
 fn parse_host(text: &str, default_port: u16) -> Result<Address, Error> {
-    let wrong =
-        || malformed("it is like redis://:password@host:6379/0, with the password percent-encoded");
+    let wrong = || {
+        malformed(
+            "check the host and the port, and percent-encode the password, as in \
+             redis://:p%40ss@host:6379/0",
+        )
+    };
     let url = Url::parse(&format!("redis://{text}")).map_err(|_| wrong())?;
     let host = match url.host().ok_or_else(wrong)? {
         Host::Ipv6(address) => address.to_string(),

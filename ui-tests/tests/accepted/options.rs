@@ -69,7 +69,7 @@ fn derive_adds_to_the_payload() {
 }
 
 #[job(backoff = "1m", max_backoff = "1m")]
-async fn steady() {}
+async fn unhurried() {}
 
 #[valir::debounce("1s", max_wait = "1s")]
 async fn prompt() {}
@@ -84,6 +84,6 @@ async fn longest() {}
 
 #[test]
 fn options_may_be_at_their_bounds() {
-    assert_eq!(Steady::SPEC.retry.max_backoff, Steady::SPEC.retry.backoff);
+    assert_eq!(Unhurried::SPEC.retry.max_backoff, Unhurried::SPEC.retry.backoff);
     assert_eq!(Longest::SPEC.name.len(), 256);
 }

@@ -35,12 +35,16 @@ struct Served {
     covered: bool,
     /// How many jobs it has been given. The queue that is furthest behind is served first.
     given: usize,
+    /// The size of the claims in flight that it is first in. Or it would be first in them all.
+    expected: usize,
 }
 
 /// The room that a claim has been promised.
 pub(super) struct Ask {
     total: usize,
     queues: Vec<usize>,
+    /// The queue that it serves first.
+    first: usize,
 }
 
 impl Supply {
@@ -63,6 +67,7 @@ impl Supply {
             parked: BTreeSet::new(),
             covered: false,
             given: 0,
+            expected: 0,
         });
         self.asked.push(0);
     }
@@ -108,8 +113,10 @@ impl Supply {
             return None;
         }
 
-        let mut queues = Vec::new();
-        for number in self.turns(board.concurrency().max(size)) {
+        let (turns, mut queues) = (self.turns(board.concurrency().max(size)), Vec::new());
+        let first = turns.iter().copied().find(|&number| rooms[number] > 0)?;
+        self.queues[first].expected += total;
+        for number in turns {
             let (served, room) = (&mut self.queues[number], rooms[number]);
             served.covered = room > 0;
             self.asked[number] += room;
@@ -120,7 +127,7 @@ impl Supply {
         }
         self.asked_total += total;
         Some((
-            Ask { total, queues: rooms },
+            Ask { total, queues: rooms, first },
             Want { room: total, run: share, queues, term: self.term, leads: self.leads.clone() },
         ))
     }
@@ -129,6 +136,7 @@ impl Supply {
     pub fn learn(&mut self, ask: &Ask, delivery: &Delivery, admission: &Admission, now: Instant) {
         let claimed = &delivery.claimed;
         self.asked_total -= ask.total;
+        self.queues[ask.first].expected -= ask.total;
         self.asked.iter_mut().zip(&ask.queues).for_each(|(asked, room)| *asked -= room);
         self.more =
             claimed.more || delivery.roster.is_some() || claimed.next_due == Some(Duration::ZERO);
@@ -160,7 +168,7 @@ impl Supply {
             self.queues.iter().map(|queue| queue.given).max().unwrap_or(0).saturating_sub(round);
         self.queues.iter_mut().for_each(|queue| queue.given = queue.given.max(least));
         let mut turns: Vec<_> = (0..self.queues.len()).collect();
-        turns.sort_by_key(|&number| self.queues[number].given);
+        turns.sort_by_key(|&number| self.queues[number].given + self.queues[number].expected);
         turns
     }
 }

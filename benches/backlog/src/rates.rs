@@ -7,10 +7,13 @@ use anyhow::Result;
 use crate::{
     bench::{Bench, Shape},
     slow_log::SlowLog,
+    worker::Report,
 };
 
-/// A small backlog is gone in a moment, so its figure is a median.
-const ROUNDS: usize = 7;
+/// The sizes take turns, since the machine's speed drifts.
+const ROUNDS: usize = 3;
+/// A small backlog is gone in a moment, so a round has several.
+const SMALL_ONES: usize = 5;
 
 pub async fn measure(bench: &Bench, small: u64, large: u64) -> Result<()> {
     let front = large / 10;
@@ -19,28 +22,33 @@ pub async fn measure(bench: &Bench, small: u64, large: u64) -> Result<()> {
          ratio for their first {front} | longest script |\n| --- | --- | --- | --- | --- | --- |"
     );
     for shape in [Shape::Packed, Shape::Alone] {
-        let mut rounds = Vec::new();
+        let (mut few, mut many, log) = (Vec::new(), Vec::new(), SlowLog::start(&bench.server));
         for _ in 0..ROUNDS {
-            bench.fill(shape, small).await?;
-            rounds.push(bench.drain(vec![small]).await?);
+            for _ in 0..SMALL_ONES {
+                bench.fill(shape, small).await?;
+                few.push(bench.drain(vec![small]).await?);
+            }
+            bench.fill(shape, large).await?;
+            many.push(bench.drain(vec![front, large]).await?);
         }
-        rounds.sort_by_key(|round| round.times[0]);
-        let few = &rounds[ROUNDS / 2];
-
-        let log = SlowLog::start(&bench.server);
-        bench.fill(shape, large).await?;
-        let many = bench.drain(vec![front, large]).await?;
 
         let rate = |jobs: u64, time: Duration| jobs as f64 / time.as_secs_f64();
-        let (base, whole) = (rate(small, few.times[0]), rate(large, many.times[1]));
+        let base = rate(small, median(&few, |it| it.times[0]));
+        let whole = rate(large, median(&many, |it| it.times[1]));
         println!(
             "| {shape:?} | {base:.0}, {} KiB | {whole:.0}, {} KiB | {:.2}× | {:.2}× | {} |",
-            few.peak_kib,
-            many.peak_kib,
+            median(&few, |it| it.peak_kib),
+            median(&many, |it| it.peak_kib),
             whole / base,
-            rate(front, many.times[0]) / base,
+            rate(front, median(&many, |it| it.times[0])) / base,
             log.finish()?,
         );
     }
     Ok(())
+}
+
+fn median<T: Ord>(reports: &[Report], figure: impl Fn(&Report) -> T) -> T {
+    let mut figures: Vec<_> = reports.iter().map(figure).collect();
+    figures.sort();
+    figures.swap_remove(reports.len() / 2)
 }

@@ -80,7 +80,7 @@ function claim_again(claim, handles, want)
   for _, handle in ipairs(handles) do
     local entries = call('HGET', keys_of[queue_of(handle)].leases, handle)
     if entries then
-      grant(claim, handle, entries, call('HMGET', RECORDS, unpack(entries_in(entries))), want)
+      grant(claim, handle, entries, read_records(entries_in(entries), #entries / 16), want)
     end
   end
   claim.more = true

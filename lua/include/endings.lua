@@ -1,6 +1,7 @@
 -- The ways in which a job ends. `passed` is the number of gates whose permits it has.
 
-SUCCEEDED, CANCELLED, MERGED, EXPIRED = 'S', 'C', 'M', 'E'
+SUCCEEDED, EXPIRED = 'S', 'E'
+local CANCELLED, MERGED = 'C', 'M'
 
 function keep_result(id, result, ttl)
   call('SET', prefix .. 'result:' .. id, result, 'PX', ttl)
@@ -17,7 +18,7 @@ local function drop_parts(job)
 end
 
 function remove(job, passed)
-  set(RECORDS, job.id, false)
+  set(bucket_of(job.id), job.id, false)
   if job.flags > EXTENDED then
     drop_parts(job)
   end
@@ -26,7 +27,7 @@ end
 
 -- Another job stands for this one from now on.
 function forward(job, into, result_ttl)
-  set(RECORDS, job.id, false)
+  set(bucket_of(job.id), job.id, false)
   if has(job.flags, TRACKED) then
     keep_result(job.id, MERGED .. into, result_ttl)
   end

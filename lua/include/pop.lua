@@ -46,7 +46,7 @@ end
 -- Adds the first `fit` entries to the haul, up to its bytes or a pack that has been split.
 -- Returns how many it used, whether the next is such a pack, and the gaps among them.
 local function gather(queue, entries, fit, packs, haul)
-  local records = fit > 0 and call('HMGET', RECORDS, unpack(entries, 1, fit)) or {}
+  local records = read_records(entries, fit)
   local kept, bodies, size = haul.entries, haul.records, #haul.entries
   local room, bytes, gaps, used, stale = haul.room, haul.bytes, 0, 0, false
   while used < fit and bytes > 0 do

@@ -55,7 +55,7 @@ local function begin(keys, values)
   end
   if prefix ~= keys[1] then
     prefix, keys_of = keys[1], memo(name_keys)
-    RECORDS, META, PERMITS = prefix .. 'records', prefix .. 'meta', prefix .. 'permits'
+    RECORDS, META, PERMITS = prefix .. 'records:', prefix .. 'meta', prefix .. 'permits'
     SLOTS, PENDING = prefix .. 'slots', prefix .. 'pending'
     DEADLINES, CANCELLED_RUNS = prefix .. 'deadlines', prefix .. 'cancelled'
   end

@@ -4,12 +4,16 @@
 -- the pack that it was stored in; byte 16 is its index there, or PACK for the pack itself.
 
 PACK = 255
-HEAD, EXTENSION, RULE = '<BdHbHc0', '<ddI4BBHI4c0I4c0', '<BI4dHc0'
+RULE = '<BI4dHc0'
+local HEAD, EXTENSION = '<BdHbHc0', '<ddI4BBHI4c0I4c0'
+
+-- Flags.
 EXTENDED, LARGE, TRACKED, UNTYPED, MERGES, ALONE, PARKED, HOLDING = 1, 2, 4, 8, 16, 32, 64, 128
 COLLECTED, SEALED, FLUSHED, SPENT = 256, 512, 1024, 2048
-IDEMPOTENCY, SLOT, UNTIL_END, DEBOUNCE, THROTTLE, MAX_WAIT, PARKED_AS = 1, 2, 3, 5, 6, 7, 8
-CONCURRENCY, RATE, MERGED_KEYS = 9, 10, 11
-TICK_OF, GROUP = 16, 17
+
+-- Kinds of rule.
+UNTIL_END, PARKED_AS, MERGED_KEYS, TICK_OF, GROUP = 3, 8, 11, 16, 17
+local IDEMPOTENCY, SLOT, DEBOUNCE, THROTTLE, MAX_WAIT, CONCURRENCY, RATE = 1, 2, 5, 6, 7, 9, 10
 
 function set_flag(job, flag, on)
   if (job.flags % (flag + flag) >= flag) ~= on then
@@ -143,11 +147,12 @@ local last_job, last_due, last_size, last_front
 function save(job)
   local rules = job.rules
   if not job.is_new then
-    return set(RECORDS, job.id, front_of(job) .. rules .. encode('<I4', #job.notes) .. job.notes .. body_of(job))
+    local record = front_of(job) .. rules .. encode('<I4', #job.notes) .. job.notes .. body_of(job)
+    return set(bucket_of(job.id), job.id, record)
   elseif job ~= last_job or job.due ~= last_due or #rules ~= last_size then
     last_job, last_due, last_size, last_front = job, job.due, #rules, front_of(job)
   end
-  local records = batch('HSET', RECORDS)
+  local records = batch('HSET', bucket_of(job.id))
   local size = #records
   records[size + 1], records[size + 2] = job.id, last_front .. rules .. '\0\0\0\0' .. job.record
 end
@@ -155,8 +160,9 @@ end
 -- The job, or nil. Bytes that are no record become the body of a job in `queue`, whose worker
 -- will bury it, so that damage stops no script.
 function load(id, queue)
-  send_early(RECORDS)
-  local record = get(RECORDS, id)
+  local bucket = bucket_of(id)
+  send_early(bucket)
+  local record = get(bucket, id)
   if not record then
     return nil
   end
@@ -203,13 +209,14 @@ end
 -- Turns a pack into ordinary records, which is all that other transitions know, and returns their
 -- ids. A list may still hold the pack's entry: with no record, it stands for its members.
 function split(pack)
-  local ids, record = members(pack), get(RECORDS, pack)
+  local bucket = bucket_of(pack)
+  local ids, record = members(pack), get(bucket, pack)
   if record then
     local ok, records = pcall(unpacked, record, #ids)
     for index, id in ipairs(ids) do
-      set(RECORDS, id, ok and records[index] or '\0' .. record)
+      set(bucket, id, ok and records[index] or '\0' .. record)
     end
-    set(RECORDS, pack, false)
+    set(bucket, pack, false)
   end
   return ids
 end

@@ -219,7 +219,7 @@ local function settle_some(handle, entries, done, others, orders, result_ttl)
     local was_split = is_pack(entry) and held[entry] ~= true
     for _, id in ipairs(was_split and members(entry) or { entry }) do
       if leave(id) then
-        set(RECORDS, id, false)
+        set(bucket_of(id), id, false)
       end
     end
   end
@@ -253,7 +253,7 @@ function settle(result_ttl)
   if not entries then
     return handle
   elseif entries == done then
-    call_with('HDEL', RECORDS, entries_in(entries))
+    delete_records(entries_in(entries))
     end_lease(handle)
   elseif entries == others then
     follow(handle, entries_in(others), orders, nil, result_ttl)

@@ -14,7 +14,7 @@ local function store_run(stamp)
     entries[index] = take()
     records[2 * index - 1], records[2 * index] = entries[index], stamp .. take()
   end
-  call_with('HSET', RECORDS, records)
+  write_records(entries, records)
   push_now(queue, priority, entries)
   if packed > 0 then
     add_to_count('packed:' .. queue, packed)

@@ -72,7 +72,7 @@ end
 
 -- Every partition uses the channel of the first. Hints are optional, so an ACL that forbids channels
 -- must not fail the script.
-function send_hints(topics)
+local function send_hints(topics)
   redis.pcall('PUBLISH', string.match(prefix, '^valir:[^:]*') .. ':0}:hints', topics)
 end
 
@@ -99,7 +99,7 @@ local function flush_hash(key, changed)
   end
   call_with('HSET', key, sets)
   call_with('HDEL', key, deletes)
-  if key ~= RECORDS and set_count + delete_count > 0 then
+  if set_count + delete_count > 0 then
     index_held(key, sets[1])
   end
 end

@@ -73,7 +73,7 @@ for _, id in ipairs(ids) do
   end
   if not applies or state == 'running' then
     -- Its pack stays whole.
-    hash(RECORDS).changed = {}
+    hash(bucket_of(id)).changed = {}
   end
   applied = applied + (applies and 1 or 0)
   flush()

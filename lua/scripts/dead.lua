@@ -13,7 +13,7 @@ for index = 1, #dead, 2 do
     return { tonumber(dead[index - 1]), page }
   end
   local id = dead[index]
-  local record = call('HGET', RECORDS, id)
+  local record = call('HGET', bucket_of(id), id)
   if record then
     page[#page + 1] = { id, record, tonumber(dead[index + 1]) }
     bytes = bytes - #record - call('STRLEN', body_key(id))

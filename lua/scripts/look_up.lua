@@ -12,4 +12,4 @@ local state = locate(job)
 if state == 'scheduled' and job.due <= now() then
   state = 'ready'
 end
-return { state, get(RECORDS, job.id) }
+return { state, get(bucket_of(job.id), job.id) }

@@ -14,7 +14,7 @@ local line, at, anchor, last = take(), take_number(), take(), take_number()
 local entries, records, marks, keys, large, bytes = {}, {}, {}, {}, {}, 2 ^ 20
 
 local function add(entry, mark, key)
-  local record = call('HGET', RECORDS, entry)
+  local record = call('HGET', bucket_of(entry), entry)
   if not record and is_pack(entry) then
     for _, id in ipairs(members(entry)) do
       add(id, mark)

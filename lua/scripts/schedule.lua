@@ -46,7 +46,7 @@ end
 local function is_whole(name)
   local planned = get(prefix .. 'planned', name)
   if planned then
-    return get(RECORDS, sub(planned, 1, 16))
+    return get(bucket_of(planned), sub(planned, 1, 16))
   end
   return get(UNPLANNED, name)
 end

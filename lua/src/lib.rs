@@ -30,8 +30,8 @@ const PRELUDE: &str = include_str!("../include/prelude.lua");
 
 /// Each may use the shared names of those before it.
 const INCLUDES: &[&str] = includes! {
-    "lane" "writes" "meta" "records" "waiting" "windows" "gates" "rates" "once" "withdraw"
-    "members" "admit" "store" "templates" "groups" "schedules"
+    "lane" "writes" "meta" "buckets" "records" "waiting" "windows" "gates" "rates" "once"
+    "withdraw" "members" "admit" "store" "templates" "groups" "schedules"
     "causes" "endings" "leases" "locate" "retract" "pop" "settle" "upkeep" "claim" "cache"
 };
 

@@ -22,4 +22,4 @@ pub use proxy::{Network, Proxy, Reply};
 pub use resp::read_message;
 pub use server::{Migration, Node, Server, Setup, Topology};
 pub use store::Store;
-pub use wait::{PATIENCE, eventually, soon};
+pub use wait::{PATIENCE, eventually, next_second, soon};

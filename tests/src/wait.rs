@@ -1,6 +1,6 @@
 //! Waiting on conditions, never for a fixed time.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Long enough for a loaded machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_mins(1);
@@ -17,6 +17,13 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE / 2, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(3)).await;
     }
+}
+
+/// Returns once ids that are made from now on begin differently from all earlier ones.
+pub async fn next_second() {
+    let second = || SystemTime::UNIX_EPOCH.elapsed().expect("it is after 1970").as_secs();
+    let before = second();
+    eventually("the next second begins", async || second() != before).await;
 }
 
 /// Like [`eventually`], and blocks its thread.

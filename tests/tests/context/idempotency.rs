@@ -90,6 +90,8 @@ async fn a_job_does_not_grow_with_the_keys_of_the_calls_that_merge_into_it() {
     let valir = Valir::connect(server.url()).await.unwrap();
     let call = |key: u32| valir.enqueue(Refresh).idempotency_key(key.to_string());
     valir.enqueue_batch((0..2000).map(call)).await.unwrap();
-    let records: Vec<Vec<u8>> = server.call(&["HVALS", "valir:{default:0}:records"]);
+    let buckets: Vec<Vec<u8>> = server.call(&["KEYS", "*:records:*"]);
+    let records_in = |bucket| server.query::<Vec<Vec<u8>>>(redis::cmd("HVALS").arg(bucket));
+    let records: Vec<_> = buckets.iter().flat_map(records_in).collect();
     assert!(matches!(&records[..], [only] if only.len() < 500));
 }

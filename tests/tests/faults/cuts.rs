@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 use valir::{Error, JobStatus, Valir};
-use valir_tests::{Network, PATIENCE, Reply, Server, eventually, soon};
+use valir_tests::{Network, PATIENCE, Reply, Server, eventually, next_second, soon};
 
 use crate::{
     jobs::{Carry, Fail, Note},
@@ -121,7 +121,10 @@ async fn a_batch_that_is_cut_off_part_way_says_which_jobs_are_stored() {
 #[tokio::test]
 async fn a_claim_whose_reply_is_lost_is_replayed_without_waiting_for_its_lease() {
     let scene = Scene::on(Server::start(), PATIENCE).await;
-    scene.valir.enqueue_batch((0..50).map(marked)).await.unwrap();
+    for numbers in [0..40, 40..50] {
+        next_second().await;
+        scene.valir.enqueue_batch(numbers.map(marked)).await.unwrap();
+    }
     scene.proxy.lose(Reply::Holding(MARK), Network::Healthy);
     scene.proxied_worker("worker").await;
     scene.proxy.has_lost().await;

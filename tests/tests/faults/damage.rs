@@ -24,7 +24,7 @@ fn pack_of(id: JobId) -> [u8; 16] {
 
 /// `None` deletes it.
 fn replace_record(scene: &Scene, entry: [u8; 16], with: Option<&[u8]>) {
-    let records = key("records");
+    let records = [key("records:").as_bytes(), &entry[2..4]].concat();
     let deleted: u8 = scene.server.query(redis::cmd("HDEL").arg(&records).arg(&entry[..]));
     assert_eq!(deleted, 1, "the stored format has changed");
     if let Some(bytes) = with {

@@ -1,5 +1,6 @@
 //! The contract for plain jobs: what holds on both backends while nothing crashes.
 
+mod ages;
 mod attribute;
 mod batches;
 mod by_id;

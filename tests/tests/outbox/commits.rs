@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use valir::{JobStatus, Valir};
-use valir_tests::eventually;
+use valir_tests::{eventually, next_second};
 
 use crate::{
     database::{Database, Kind},
@@ -13,6 +13,7 @@ use crate::{
 on_databases! {
     a_commit_gives_one_job_and_a_rollback_none,
     three_relays_give_each_job_once_and_in_order,
+    rows_of_different_ages_are_relayed_together,
     namespaces_that_share_a_table_get_their_own_rows,
     large_payloads_arrive_whole_and_in_order,
     the_lag_is_the_age_of_the_first_row_that_waits,
@@ -60,6 +61,16 @@ async fn three_relays_give_each_job_once_and_in_order(kind: Kind) {
             worker.stop().await.unwrap();
         }
     }
+}
+
+async fn rows_of_different_ages_are_relayed_together(kind: Kind) {
+    let scene = Scene::new(kind).await;
+    for numbers in [0..3, 3..6] {
+        next_second().await;
+        commit!(scene.database, scene.valir.enqueue_batch(notes(numbers)));
+    }
+    let _worker = scene.worker().await;
+    assert_eq!(scene.outcome().await, [0, 1, 2, 3, 4, 5]);
 }
 
 /// It also shows that a relay waits for no row of an open transaction, however much it deletes.

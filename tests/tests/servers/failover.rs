@@ -62,7 +62,7 @@ async fn clients_leave_the_old_primary_on_the_sentinels_word_though_it_still_tak
     let new = &server.nodes[server.fail_over(HOME)];
     let arrives = async || {
         valir.enqueue(Note { n: 0 }).await.unwrap();
-        new.call::<bool>(&["EXISTS", &format!("{HOME}records")])
+        new.call::<bool>(&["EXISTS", &format!("{HOME}lines:default")])
     };
     eventually("jobs go to the new primary", arrives).await;
     assert!(server.nodes[0].is_primary());

@@ -87,7 +87,11 @@ async fn twelve_partitions_give_each_of_three_shards_a_third_of_one_queue() {
         let (valir, runs) = (valir.unwrap(), Runs::default());
         fill(&valir, 12, |n| Note { n }).await;
         for node in &server.nodes {
-            assert_eq!(node.call::<Vec<String>>(&["KEYS", "*:records"]).len(), 4, "{namespace}");
+            assert_eq!(
+                node.call::<Vec<String>>(&["KEYS", "*:lines:default"]).len(),
+                4,
+                "{namespace}"
+            );
         }
         assert_eq!(valir.queue("default").len().await.unwrap(), 12 * STINT);
 

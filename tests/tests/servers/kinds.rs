@@ -26,6 +26,8 @@ async fn a_url_for_another_kind_of_server_names_the_right_one() {
             assert_unsuitable(&format!("{wrong}://127.0.0.1:{port}{path}"), text).await;
         }
     }
+    let url = format!("redis://127.0.0.1:{}", cluster.port());
+    assert_unsuitable(&url, "or rediss+cluster:// for TLS").await;
     assert_unsuitable(&(watched.url() + "2"), "knows no primary \"jobs2\"").await;
 }
 
@@ -53,6 +55,13 @@ async fn one_live_address_in_the_url_is_enough() {
     }
 }
 
+#[tokio::test]
+async fn spaces_may_follow_the_commas_between_hosts() {
+    let server = Setup::new(Topology::Sentinel).start();
+    let host = format!("127.0.0.1:{}", server.sentinels[0].port());
+    patient().connect(format!("redis+sentinel://{host}, {host} , {host}/jobs")).await.unwrap();
+}
+
 #[test]
 fn a_malformed_url_says_what_is_wrong_and_is_not_quoted() {
     let cases = [
@@ -64,6 +73,12 @@ fn a_malformed_url_says_what_is_wrong_and_is_not_quoted() {
         ("redis+sentinel://127.0.0.1/jobs/hunter2", "the database is a number"),
         ("redis://127.0.0.1?ssl=hunter2", "a parameter does not apply"),
         ("redis://:hunter2%ff@127.0.0.1", "UTF-8"),
+        ("\"redis://:hunter2@127.0.0.1\"", "quotation mark"),
+        ("'redis://:hunter2@127.0.0.1'", "quotation mark"),
+        ("\u{feff}redis://:hunter2@127.0.0.1", "byte order mark"),
+        ("redis://:hunter2@::1:6379", "goes in brackets"),
+        ("redis://:hunter2@127.0.0.1?db=2", "the database is in the path"),
+        ("redis+cluster://127.0.0.1:1,redis+cluster://:hunter2@127.0.0.1:2", "the scheme once"),
         ("redis+unix://hunter2.sock", "path is absolute"),
     ];
     for (url, text) in cases {

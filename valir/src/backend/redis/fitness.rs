@@ -43,12 +43,15 @@ pub(super) fn unsuitable(address: &Address, problem: &str) -> Fault {
 
 pub(super) fn wrong_mode(info: &InfoDict, wanted: Kind) -> Option<String> {
     let mode: String = info.get("redis_mode").or_else(|| info.get("server_mode"))?;
-    let (found, what, scheme) = match mode.as_str() {
-        "cluster" => (Kind::Cluster, "a node of a Cluster", "redis+cluster://"),
-        "sentinel" => (Kind::Sentinel, "a sentinel", "redis+sentinel://"),
-        _ => (Kind::Single, "a single server", "redis://"),
+    let (found, what, suffix) = match mode.as_str() {
+        "cluster" => (Kind::Cluster, "a node of a Cluster", "+cluster"),
+        "sentinel" => (Kind::Sentinel, "a sentinel", "+sentinel"),
+        _ => (Kind::Single, "a single server", ""),
     };
-    (found != wanted).then(|| format!("is {what}, which takes a {scheme} URL"))
+    // Advice that named only the first would have a user of TLS send a password in the clear.
+    (found != wanted).then(|| {
+        format!("is {what}, which takes a redis{suffix}:// URL, or rediss{suffix}:// for TLS")
+    })
 }
 
 /// A replica may be about to be promoted, or its name to point elsewhere, so this can pass.

@@ -10,7 +10,7 @@ use tokio_rustls::{
     TlsConnector,
     client::TlsStream,
     rustls::{
-        self, ClientConfig, RootCertStore,
+        self, AlertDescription, CertificateError, ClientConfig, RootCertStore,
         crypto::{CryptoProvider, ring},
         pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
     },
@@ -49,12 +49,10 @@ impl Tls {
         let config = match identity {
             None => config.with_no_client_auth(),
             Some((chain, key)) => {
-                // The parser's error could quote the key.
-                let key = PrivateKeyDer::from_pem_slice(&key)
-                    .map_err(|_| invalid("client key", "it holds no private key in PEM"))?;
+                let key = private_key(&key)?;
                 config
                     .with_client_auth_cert(certificates("client certificate", &chain)?, key)
-                    .map_err(|error| invalid("client certificate", error))?
+                    .map_err(|error| invalid("client certificate", identity_problem(&error)))?
             }
         };
         let name = options.server_name.as_deref().or(files.server_name.as_deref());
@@ -91,10 +89,17 @@ fn provider() -> Arc<CryptoProvider> {
 fn fault(error: &io::Error, address: &Address) -> Fault {
     let cause = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
         None => return Fault::Passing(format!("{error}, during the TLS handshake")),
-        Some(rustls::Error::InvalidCertificate(problem)) => format!(
-            "its certificate is not trusted ({problem}); see `root_certificate` and `server_name` \
-             of `RedisOptions`"
-        ),
+        Some(rustls::Error::InvalidCertificate(problem)) => match flaw(problem) {
+            Some(flaw) => format!("its certificate {flaw}"),
+            None => format!(
+                "its certificate is not trusted ({problem}); see `root_certificate` and \
+                 `server_name` of `RedisOptions`"
+            ),
+        },
+        Some(rustls::Error::AlertReceived(AlertDescription::CertificateExpired)) => {
+            "it says that the client certificate has expired; renew that, and make the client again"
+                .into()
+        }
         Some(rustls::Error::AlertReceived(alert)) => format!(
             "it refused the handshake ({alert:?}); if it wants a certificate that it trusts, see \
              `RedisOptions::client_certificate`"
@@ -103,6 +108,37 @@ fn fault(error: &io::Error, address: &Address) -> Fault {
         Some(other) => other.to_string(),
     };
     Fault::Lasting(Error::Tls { address: address.to_string(), cause })
+}
+
+/// What is wrong with a certificate itself, which no root or server name will mend.
+fn flaw(problem: &CertificateError) -> Option<&'static str> {
+    use CertificateError::{Expired, ExpiredContext, NotValidYet, NotValidYetContext, Other};
+    // rustls passes these on as errors of its verifier, whose type it does not export.
+    let is = |name| format!("{problem:?}").contains(name);
+    Some(match problem {
+        Expired | ExpiredContext { .. } => "has expired; renew it",
+        NotValidYet | NotValidYetContext { .. } => "is not valid yet; check this machine's clock",
+        Other(_) if is("UnsupportedCertVersion") => {
+            "is not X.509 version 3; issue it again with an extension, such as `subjectAltName`"
+        }
+        Other(_) if is("CaUsedAsEndEntity") => {
+            "is an authority's, as `openssl req -x509` makes by default; issue it again with \
+             `basicConstraints=CA:FALSE`"
+        }
+        _ => return None,
+    })
+}
+
+fn identity_problem(error: &rustls::Error) -> String {
+    match error {
+        rustls::Error::InvalidCertificate(problem) if let Some(flaw) = flaw(problem) => {
+            format!("it {flaw}")
+        }
+        rustls::Error::InconsistentKeys(problem) => {
+            format!("the key is not that of the chain's first certificate ({problem:?})")
+        }
+        other => other.to_string(),
+    }
 }
 
 fn trust(private: &[Vec<u8>]) -> Result<RootCertStore, Error> {
@@ -119,8 +155,29 @@ fn trust(private: &[Vec<u8>]) -> Result<RootCertStore, Error> {
 }
 
 fn certificates(what: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(Result::ok).collect();
+    let all: Option<Vec<_>> =
+        CertificateDer::pem_slice_iter(&flush_left(pem)).map(Result::ok).collect();
     all.filter(|all| !all.is_empty()).ok_or_else(|| invalid(what, "it holds no certificate in PEM"))
+}
+
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, Error> {
+    // The parser's error could quote the key.
+    PrivateKeyDer::from_pem_slice(&flush_left(pem)).map_err(|_| {
+        let problem = if String::from_utf8_lossy(pem).contains("ENCRYPTED") {
+            "it is encrypted; remove its passphrase, as `openssl pkey` does"
+        } else {
+            "it holds no private key in PEM"
+        };
+        invalid("client key", problem)
+    })
+}
+
+/// The parser silently skips a block that is indented or follows a byte order mark, which in a
+/// bundle of several files can be on any line.
+fn flush_left(pem: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(pem);
+    let lines = text.lines().map(|line| line.trim_start_matches([' ', '\t', '\u{feff}']));
+    lines.collect::<Vec<_>>().join("\n").into()
 }
 
 fn server_name(name: &str) -> Result<ServerName<'static>, Error> {

@@ -61,6 +61,10 @@ pub(super) struct TlsFiles {
 type Parameters = HashMap<String, String>;
 
 pub(super) fn parse(url: &str) -> Result<Target, Error> {
+    // Files of environment variables often leave these in, and the error cannot show the URL.
+    if url.starts_with(['"', '\'', '\u{feff}']) {
+        return Err(malformed("it starts with a quotation mark or a byte order mark; remove that"));
+    }
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let scheme = scheme.to_ascii_lowercase();
     let kind = match scheme.as_str() {
@@ -77,6 +81,9 @@ pub(super) fn parse(url: &str) -> Result<Target, Error> {
     };
 
     let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    if authority.contains(',') && authority.ends_with(':') && tail.starts_with("//") {
+        return Err(malformed("give the scheme once, as in redis+cluster://host:6379,other:6379"));
+    }
     // A raw `/`, `?` or `#` ends the host early, and part of the password would be taken for it.
     if tail.contains('@') {
         return Err(malformed(
@@ -87,7 +94,7 @@ pub(super) fn parse(url: &str) -> Result<Target, Error> {
     let (user, password) = login.split_once(':').map_or((login, None), |(a, b)| (a, Some(b)));
     let port = if kind == Kind::Sentinel { SENTINEL_PORT } else { REDIS_PORT };
     let addresses: Vec<_> =
-        hosts.split(',').map(|host| parse_host(host, port)).collect::<Result<_, _>>()?;
+        hosts.split(',').map(|host| parse_host(host.trim(), port)).collect::<Result<_, _>>()?;
     if kind == Kind::Single && addresses.len() > 1 {
         return Err(malformed("several hosts need redis+cluster:// or redis+sentinel://"));
     }
@@ -150,7 +157,7 @@ fn finish(target: Target, unused: &Parameters) -> Result<Target, Error> {
     Err(malformed(
         "a parameter does not apply; TLS takes root_certificate, client_certificate, client_key \
          and server_name, Sentinel takes sentinel_user and sentinel_password, and a Unix socket \
-         takes db, user and pass",
+         takes db, user and pass; otherwise the database is in the path, as in redis://host/2",
     ))
 }
 
@@ -161,6 +168,9 @@ fn parse_host(text: &str, default_port: u16) -> Result<Address, Error> {
              redis://:p%40ss@host:6379/0",
         )
     };
+    if text.contains("::") && !text.contains('[') {
+        return Err(malformed("an IPv6 address goes in brackets, as in redis://[::1]:6379"));
+    }
     let url = Url::parse(&format!("redis://{text}")).map_err(|_| wrong())?;
     let host = match url.host().ok_or_else(wrong)? {
         Host::Ipv6(address) => address.to_string(),

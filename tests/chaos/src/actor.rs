@@ -3,9 +3,11 @@
 use std::{path::PathBuf, sync::Arc, thread, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use sqlx::SqlitePool;
 use valir::{Error, RedisOptions, Valir};
 
 use crate::{
+    database,
     history::{ActorId, Blow, Entry, History, MILLISECOND, Micros, SECOND, now, sleep},
     jobs::Witness,
     plan::Fault,
@@ -55,20 +57,26 @@ pub async fn play(Part { id, role, store, folder }: Part) -> Result<(), Error> {
     valir_tests::exit_with_parent();
     tracing_subscriber::fmt().with_ansi(false).init();
     let (history, valir) = (Arc::new(History::open(&folder)), store.client()?);
+    let database = database::open(&folder);
     match role {
         Role::Producer { seed, jobs_a_second } => {
-            Producer::new(id, valir, history).produce(seed, jobs_a_second).await
+            Producer::new(id, valir, database, history).produce(seed, jobs_a_second).await
         }
-        Role::Worker => work(id, &valir, &history).await,
+        Role::Worker => work(id, &valir, &database, &history).await,
     }
 }
 
-async fn work(id: ActorId, valir: &Valir, history: &Arc<History>) -> Result<(), Error> {
+async fn work(
+    id: ActorId,
+    valir: &Valir,
+    database: &SqlitePool,
+    history: &Arc<History>,
+) -> Result<(), Error> {
     let stalls = history.clone();
     thread::spawn(move || note_stalls(id, &stalls));
     loop {
         let worker = valir.worker().state(Witness { id, history: history.clone() });
-        match worker.shutdown_timeout(SHUTDOWN_TIMEOUT).run().await {
+        match worker.outbox(database).shutdown_timeout(SHUTDOWN_TIMEOUT).run().await {
             // It was started during an outage.
             Err(Error::Unreachable { .. }) => sleep(100 * MILLISECOND).await,
             ended => return ended.map(drop),

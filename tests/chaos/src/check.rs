@@ -14,7 +14,7 @@ use std::{
 
 use self::excuses::Excuses;
 use crate::{
-    history::{Answer, Blow, Call, Entry, Kind, Run},
+    history::{Answer, Blow, Call, Entry, Kind, Route, Run},
     plan::Fault,
 };
 
@@ -24,7 +24,7 @@ const EXAMPLES: usize = 5;
 pub enum Breach {
     /// A stored job was not done.
     Lost,
-    /// A job ran that was refused or cancelled, or it died and should not have.
+    /// A job ran that was refused, rolled back or cancelled, or it died and should not have.
     Unwanted,
     /// A job ran again, and no fault explains it.
     Repeated,
@@ -43,6 +43,8 @@ pub struct Verdict {
     pub findings: BTreeMap<Breach, Vec<String>>,
     faults: BTreeMap<Fault, usize>,
     tallies: BTreeMap<Kind, Tally>,
+    committed: u64,
+    rolled_back: u64,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -68,8 +70,13 @@ pub fn check(entries: Vec<Entry>) -> Verdict {
     let mut verdict = Verdict::default();
     let evidence = Evidence::sort(entries, &mut verdict);
     for call in evidence.calls(Answer::Stored) {
-        verdict.tally(call.kind).stored += call.numbers.end - call.numbers.start;
+        verdict.tally(call.kind).stored += call.size();
     }
+    let in_outbox = |answer| {
+        evidence.calls(answer).filter(|call| call.route == Route::Outbox).map(Call::size).sum()
+    };
+    (verdict.committed, verdict.rolled_back) =
+        (in_outbox(Answer::Stored), in_outbox(Answer::Refused));
     for run in &evidence.runs {
         let tally = verdict.tally(run.kind);
         tally.runs += 1;
@@ -166,6 +173,11 @@ impl fmt::Display for Verdict {
             all.repeats += repeats;
         }
         row("all", [&all.stored, &all.runs, &all.in_doubt, &all.repeats])?;
+        writeln!(
+            f,
+            "outbox: {} of those stored, and {} rolled back",
+            self.committed, self.rolled_back
+        )?;
         writeln!(f, "faults: {:?}", self.faults)?;
 
         for (breach, findings) in &self.findings {

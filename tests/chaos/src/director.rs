@@ -13,6 +13,7 @@ use valir_tests::{Server, Setup, Topology};
 use crate::{
     Options, Servers,
     actor::{Role, Store},
+    database,
     history::{Blow, Entry, History, MILLISECOND, SECOND, now},
     jobs::{self, TICK},
     plan::{Fault, PACE, PRODUCERS, Step, Target, WORKERS, plan},
@@ -40,6 +41,8 @@ pub async fn direct(options: &Options, seed: u64, folder: &Path) -> Result<()> {
     let valir = store.client()?;
     let ticks = valir.schedule(SCHEDULE).every(Duration::from_micros(TICK)).missed(Missed::All);
     ticks.job(jobs::Tick).await?;
+    let database = database::open(folder);
+    valir::outbox::migrate(&database).await?;
     let mut troupe = Troupe::start(&server, &store, &roles(options, seed), folder)?;
 
     for (number, step) in (1..=options.faults).zip(plan(seed, options.servers)) {
@@ -71,6 +74,7 @@ pub async fn direct(options: &Options, seed: u64, folder: &Path) -> Result<()> {
 
     troupe.stop_producing()?;
     eprintln!("{:6.1} s  the workers finish", started.elapsed().as_secs_f32());
+    remains::drain_outbox(&database, &history).await?;
     finish(&store.client()?, &server, &history, started + limit).await?;
     troupe.check_alive()
 }

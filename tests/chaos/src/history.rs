@@ -77,7 +77,7 @@ pub enum Entry {
     },
     /// How many jobs Redis says have expired.
     Expired(u64),
-    /// A key that outlived the work.
+    /// A key, or rows of the outbox, that outlived the work.
     Leaked(String),
     /// Something that a process saw for itself to be wrong.
     Wrong(String),
@@ -89,14 +89,30 @@ pub struct Call {
     pub kind: Kind,
     pub numbers: Range<u64>,
     pub key: u64,
+    pub route: Route,
     pub span: Range<Micros>,
     pub answer: Answer,
 }
 
+impl Call {
+    pub fn size(&self) -> u64 {
+        self.numbers.end - self.numbers.start
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Route {
+    Direct,
+    /// The call is a transaction. Relays wait for a replica as producers do, so the checker holds
+    /// its jobs to all that it holds the others to.
+    Outbox,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
+    /// In Redis, or by a commit.
     Stored,
-    /// The error said that nothing was stored.
+    /// The error said that nothing was stored, or the transaction is rolled back.
     Refused,
     Cancelled,
 }
@@ -165,8 +181,8 @@ impl History {
 
     pub fn write(&self, entry: &Entry) {
         self.entries.write(entry);
-        if let Entry::Call(Call { numbers, answer: Answer::Stored, .. }) = entry {
-            self.sizes.write(&(numbers.end - numbers.start));
+        if let Entry::Call(call @ Call { answer: Answer::Stored, .. }) = entry {
+            self.sizes.write(&call.size());
         }
     }
 

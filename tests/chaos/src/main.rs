@@ -6,6 +6,7 @@
 
 mod actor;
 mod check;
+mod database;
 mod director;
 mod history;
 mod jobs;

@@ -1,14 +1,17 @@
 //! Makes calls of every kind at a steady rate, and writes down their answers.
 
+mod outbox;
+
 use std::{ops::Range, sync::Arc, time::Duration};
 
 use fastrand::Rng;
+use sqlx::SqlitePool;
 use tokio::sync::Semaphore;
 use valir::{Error, Job, Valir};
 
 use crate::{
     history::{
-        ActorId, Answer, Call, Entry, History, Kind, MILLISECOND, Micros, SECOND, now, sleep,
+        ActorId, Answer, Call, Entry, History, Kind, MILLISECOND, Micros, Route, SECOND, now, sleep,
     },
     jobs::{self, DELAY},
 };
@@ -45,10 +48,15 @@ const MENU: &[(Kind, u64)] = &[
     (Kind::Member, 16),
 ];
 
+const OUTBOX_MENU: &[(Kind, u64)] =
+    &[(Kind::Plain, 20), (Kind::Large, 2), (Kind::Serial, 10), (Kind::Delivery, 4)];
+const OUTBOX_ONE_IN: u8 = 5;
+
 #[derive(Clone)]
 pub struct Producer {
     id: ActorId,
     valir: Valir,
+    database: SqlitePool,
     history: Arc<History>,
 }
 
@@ -58,6 +66,7 @@ struct Order {
     kind: Kind,
     numbers: Range<u64>,
     key: u64,
+    route: Route,
 }
 
 impl Order {
@@ -67,8 +76,8 @@ impl Order {
 }
 
 impl Producer {
-    pub fn new(id: ActorId, valir: Valir, history: Arc<History>) -> Self {
-        Self { id, valir, history }
+    pub fn new(id: ActorId, valir: Valir, database: SqlitePool, history: Arc<History>) -> Self {
+        Self { id, valir, database, history }
     }
 
     /// Goes on until the process is killed.
@@ -77,18 +86,26 @@ impl Producer {
         let room = Arc::new(Semaphore::new(MOST_IN_FLIGHT));
         let (mut next, mut due) = (u64::from(self.id) << 32, now());
         loop {
-            let (kind, size) = MENU[rng.usize(..MENU.len())];
+            let (route, menu) = match rng.u8(..OUTBOX_ONE_IN) {
+                0 => (Route::Outbox, OUTBOX_MENU),
+                _ => (Route::Direct, MENU),
+            };
+            let (kind, size) = menu[rng.usize(..menu.len())];
             let key = match kind {
-                // Producers share these keys, and move on to new ones each second.
+                // Producers share these keys, and move on to new ones each second. Routes do
+                // not, since a direct call may overtake a committed row.
                 Kind::Serial | Kind::Delivery | Kind::Limited | Kind::Rated => {
-                    now() / SECOND * 4 + rng.u64(..4)
+                    (now() / SECOND * 4 + rng.u64(..4)) * 2 + route as u64
                 }
                 _ => next,
             };
-            let order = Order { kind, numbers: next..next + size, key };
+            let order = Order { kind, numbers: next..next + size, key, route };
             let (this, rng, place) = (self.clone(), rng.fork(), room.clone().acquire_owned().await);
             tokio::spawn(async move {
-                this.serve(order, rng).await;
+                match route {
+                    Route::Direct => this.serve(order, rng).await,
+                    Route::Outbox => this.transact(&order, rng).await,
+                }
                 drop(place);
             });
             next += size;
@@ -223,14 +240,14 @@ impl Producer {
         answer.ok()
     }
 
-    fn note(&self, Order { kind, numbers, key }: &Order, asked: Micros, answer: Answer) {
-        let call =
-            Call { kind: *kind, numbers: numbers.clone(), key: *key, span: asked..now(), answer };
+    fn note(&self, order: &Order, asked: Micros, answer: Answer) {
+        let Order { kind, numbers, key, route } = order.clone();
+        let call = Call { kind, numbers, key, route, span: asked..now(), answer };
         let also = match kind {
             Kind::FirstStep => Some(Call { kind: Kind::SecondStep, ..call.clone() }),
             Kind::Delivery => Some(Call { kind: Kind::SerialDelivery, ..call.clone() }),
             Kind::Member => {
-                Some(Call { kind: Kind::Callback, numbers: *key..key + 1, ..call.clone() })
+                Some(Call { kind: Kind::Callback, numbers: key..key + 1, ..call.clone() })
             }
             _ => None,
         };

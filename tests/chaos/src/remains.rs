@@ -1,10 +1,11 @@
-//! What is left in Redis once the work is done.
+//! What is left in Redis and the outbox once the work is done.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use redis::Commands;
 use serde::Deserialize;
+use sqlx::SqlitePool;
 use valir::{Queue, Valir};
 use valir_tests::{Node, Server};
 
@@ -14,7 +15,7 @@ use crate::{
     jobs::{QUEUES, SUBSCRIPTIONS, TOPIC},
 };
 
-/// For a backlog that does not shrink, and for keys that do not go.
+/// For a backlog that does not shrink, and for rows and keys that do not go.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What a namespace with live workers and subscriptions keeps, however many jobs it has run.
@@ -23,6 +24,22 @@ const FIXTURES: &[&str] = &["meta", "topics", "workers", "alive", "steps", "wake
 fn queues(valir: &Valir) -> impl Iterator<Item = Queue> {
     let subscriptions = SUBSCRIPTIONS.map(|name| valir.subscription(TOPIC, name));
     QUEUES.map(|name| valir.queue(name)).into_iter().chain(subscriptions)
+}
+
+/// Waits for the relays, and writes down the rows that they leave, marked or not.
+pub async fn drain_outbox(database: &SqlitePool, history: &History) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM valir_outbox");
+        match count.fetch_one(database).await {
+            Ok(0) => return Ok(()),
+            rows if began.elapsed() > PATIENCE => {
+                history.write(&Entry::Leaked(format!("{} rows of the outbox", rows?)));
+                return Ok(());
+            }
+            _ => sleep(200 * MILLISECOND).await,
+        }
+    }
 }
 
 /// Returns once no job waits or runs.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Breach, check};
 use crate::{
-    history::{ActorId, Answer, Blow, Call, Entry, Kind, MILLISECOND, Micros, Outcome, Run},
+    history::{ActorId, Answer, Blow, Call, Entry, Kind, MILLISECOND, Micros, Outcome, Route, Run},
     plan::Fault,
 };
 
@@ -15,7 +15,12 @@ fn span(millis: Range<u64>) -> Range<Micros> {
 }
 
 fn call(kind: Kind, numbers: Range<u64>, answer: Answer) -> Entry {
-    Entry::Call(Call { kind, numbers, key: KEY, span: span(0..1), answer })
+    Entry::Call(Call { kind, numbers, key: KEY, route: Route::Direct, span: span(0..1), answer })
+}
+
+fn transaction(numbers: Range<u64>, answer: Answer) -> Entry {
+    let (kind, route) = (Kind::Plain, Route::Outbox);
+    Entry::Call(Call { kind, numbers, key: KEY, route, span: span(0..1), answer })
 }
 
 fn ran(kind: Kind, n: u64, by: ActorId, millis: Range<u64>) -> Entry {
@@ -98,6 +103,18 @@ fn a_refused_or_cancelled_job_must_not_run() {
     for answer in [Answer::Refused, Answer::Cancelled] {
         let history = [call(Kind::Plain, 0..1, answer), ran(Kind::Plain, 0, 1, 10..11)];
         assert_eq!(breaches(history), [Breach::Unwanted]);
+    }
+}
+
+#[test]
+fn a_failover_excuses_neither_a_lost_commit_nor_a_rolled_back_job_that_ran() {
+    for failover in [Fault::Demote, Fault::KillPrimary] {
+        let one_of_two_runs = |answer| {
+            let run = ran(Kind::Plain, 0, 1, 10..11);
+            breaches([transaction(0..2, answer), run, blow(failover, None, 0..20)])
+        };
+        assert_eq!(one_of_two_runs(Answer::Stored), [Breach::Lost]);
+        assert_eq!(one_of_two_runs(Answer::Refused), [Breach::Unwanted]);
     }
 }
 

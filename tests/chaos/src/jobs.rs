@@ -15,7 +15,6 @@ pub const QUEUES: [&str; 3] = ["default", "keyed", "limited"];
 pub const TOPIC: &str = "happened";
 pub const SUBSCRIPTIONS: [&str; 2] = ["any-order", "in-order"];
 
-pub const DELAY: Micros = 300 * MILLISECOND;
 pub const TICK: Micros = 100 * MILLISECOND;
 pub const AT_ONCE: u32 = 3;
 pub const STARTS: u32 = 5;
@@ -111,9 +110,9 @@ pub async fn slow(n: u64, witness: &Witness, job: &JobContext) -> Ended {
 }
 
 #[job]
-pub async fn delayed(n: u64, asked: Micros, witness: &Witness, job: &JobContext) -> Ended {
+pub async fn delayed(n: u64, due: Micros, witness: &Witness, job: &JobContext) -> Ended {
     let run = witness.begin(Kind::Delayed, n, job);
-    run.expect(now() >= asked + DELAY, "it began before its time").succeed()
+    run.expect(now() >= due, "it began before its time").succeed()
 }
 
 #[job]

@@ -13,10 +13,11 @@ use crate::{
     history::{
         ActorId, Answer, Call, Entry, History, Kind, MILLISECOND, Micros, Route, SECOND, now, sleep,
     },
-    jobs::{self, DELAY},
+    jobs,
 };
 
 const MOST_IN_FLIGHT: usize = 64;
+const DELAY: Micros = 300 * MILLISECOND;
 
 /// The calls to choose from: a kind, and how many numbers it takes. Plain jobs come to about two
 /// thirds of all.
@@ -48,8 +49,13 @@ const MENU: &[(Kind, u64)] = &[
     (Kind::Member, 16),
 ];
 
-const OUTBOX_MENU: &[(Kind, u64)] =
-    &[(Kind::Plain, 20), (Kind::Large, 2), (Kind::Serial, 10), (Kind::Delivery, 4)];
+const OUTBOX_MENU: &[(Kind, u64)] = &[
+    (Kind::Plain, 20),
+    (Kind::Large, 2),
+    (Kind::Delayed, 10),
+    (Kind::Serial, 10),
+    (Kind::Delivery, 4),
+];
 const OUTBOX_ONE_IN: u8 = 5;
 
 #[derive(Clone)]
@@ -115,7 +121,7 @@ impl Producer {
     }
 
     async fn serve(&self, order: Order, mut rng: Rng) {
-        let (valir, key, asked) = (&self.valir, order.key, now());
+        let (valir, key, due) = (&self.valir, order.key, now() + DELAY);
         let numbers = order.numbers.clone();
         match order.kind {
             Kind::Plain => {
@@ -129,7 +135,7 @@ impl Producer {
             }
             Kind::Slow => self.batch(&order, |n| jobs::Slow { n }).await,
             Kind::Delayed => {
-                let batch = valir.enqueue_batch(numbers.map(|n| jobs::Delayed { n, asked }));
+                let batch = valir.enqueue_batch(numbers.map(|n| jobs::Delayed { n, due }));
                 self.call(&order, batch.delay(Duration::from_micros(DELAY))).await;
             }
             Kind::Flaky => self.batch(&order, |n| jobs::Flaky { n }).await,

@@ -1,5 +1,7 @@
 //! Calls that go through the outbox, each in a transaction of its own.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use fastrand::Rng;
 use sqlx::SqliteTransaction;
@@ -7,10 +9,13 @@ use sqlx::SqliteTransaction;
 use super::{Order, Producer};
 use crate::{
     database,
-    history::{Answer, Kind, MILLISECOND, SECOND, now, sleep},
+    history::{Answer, Kind, MILLISECOND, Micros, SECOND, now, sleep},
     jobs,
 };
 
+/// Outlasts a failover. A demoted primary hands out any job that is ready, which hides that the
+/// write was then dropped.
+const DELAY: Micros = 3 * SECOND;
 const ROLLS_BACK_ONE_IN: u8 = 5;
 const JAMS_ONE_SECOND_IN: u64 = 5;
 
@@ -38,12 +43,16 @@ impl Producer {
     }
 
     async fn write(&self, order: &Order, tx: &mut SqliteTransaction<'_>) -> Result<()> {
-        let (valir, key) = (&self.valir, order.key);
+        let (valir, key, due) = (&self.valir, order.key, now() + DELAY);
         for n in order.numbers.clone() {
             match order.kind {
                 Kind::Plain => _ = valir.enqueue(jobs::Plain { n }).in_tx(tx).await?,
                 Kind::Large => {
                     valir.enqueue(jobs::Large { n, load: jobs::cargo(n) }).in_tx(tx).await?;
+                }
+                Kind::Delayed => {
+                    let job = valir.enqueue(jobs::Delayed { n, due });
+                    job.delay(Duration::from_micros(DELAY)).in_tx(tx).await?;
                 }
                 Kind::Serial => _ = valir.enqueue(jobs::Serial { n, key }).in_tx(tx).await?,
                 Kind::Delivery => _ = valir.publish(jobs::Happened { n, key }).in_tx(tx).await?,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use sqlx::SqlitePool;
 use valir::{JobId, MessagePack, Valir, Worker};
-use valir_tests::eventually;
+use valir_tests::{eventually, next_second};
 
 use crate::{
     jobs::{self, AGES, LEASED, Log, Phase, STAGED, Say, Tenant, WAITING},
@@ -92,9 +92,20 @@ async fn plain_jobs(valir: &Valir, url: &str, ids: &mut Ids) {
 
     let other = Valir::builder().codec(MessagePack).connect(url).await.unwrap();
     other.enqueue(say("msgpack")).await.unwrap();
-    let spreading = Valir::builder().partitions(2).connect(url).await.unwrap();
-    for line in ["spread 1", "spread 2"] {
-        spreading.enqueue(say(line)).await.unwrap();
+    // Records are filed by their second, so the fixture has two.
+    next_second().await;
+    spread_job(url).await;
+}
+
+/// A job in the second partition. A new client chooses its partition at random.
+async fn spread_job(url: &str) {
+    loop {
+        let valir = Valir::builder().partitions(2).connect(url).await.unwrap();
+        let id = valir.enqueue(say("spread")).await.unwrap().id;
+        if id.to_string().ends_with("010000") {
+            return;
+        }
+        assert!(valir.job(id).cancel().await.unwrap());
     }
 }
 

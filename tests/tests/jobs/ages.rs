@@ -33,7 +33,7 @@ async fn jobs_from_several_seconds_run_in_order_and_are_gone(store: &Store) {
     for (rig, jobs) in rigs.iter().zip(jobs) {
         assert_eq!(details(&jobs[119]).await.envelope.id, jobs[119].id());
         assert!(jobs[41].cancel().await.unwrap());
-        assert_eq!(rig.run_in_order().await, Vec::from_iter((0..120).filter(|n| *n != 41)));
+        assert_eq!(rig.run_in_order().await, (0..41).chain(42..120).collect::<Vec<_>>());
         assert_gone(&jobs).await;
     }
 }
